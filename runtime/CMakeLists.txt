@@ -1,0 +1,1 @@
+add_library(tw_runtime_images INTERFACE)

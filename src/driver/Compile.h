@@ -1,0 +1,48 @@
+/// The whole pipeline, from a verified module to native code.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "schedule/Report.h"
+#include "support/Mlir.h"
+#include "support/Signature.h"
+#include <functional>
+
+namespace tw {
+
+enum class Emit { Mlir, Llvm, Assembly, Object, Library };
+
+struct CompileOptions {
+  /// Empty picks the default entry.
+  std::string entry;
+  /// The NAME in `NAME_ENTRY`.
+  std::string name = "model";
+  /// Empty means this machine's.
+  std::string cpu, triple;
+  /// The threads to schedule for, and the library's default. 0 means
+  /// `TILEWRIGHT_NUM_THREADS`, else the cores that the process may use.
+  int threads = 0;
+  /// `auto`, `off`, or a variant such as `F_4_3`.
+  std::string winograd = "auto";
+  /// The vector width to schedule for, in f32 lanes. 0 means the CPU's own.
+  int lanes = 0;
+  Emit emit = Emit::Library;
+  /// Told what is being done, and how much of it is done.
+  std::function<void(StringRef phase, size_t done, size_t total)> progress;
+};
+
+struct Compiled {
+  Signature signature;
+  /// The text or bytes that `CompileOptions::emit` asked for.
+  std::string image;
+  /// The C header that declares the library's functions.
+  std::string header;
+  Report report;
+};
+
+/// Compiles `module`, which it uses up, after applying the transform script
+/// in it and `schedule`, which may be null. Faults go to the context's
+/// diagnostic handler.
+FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
+                            ModuleOp schedule = {});
+
+} // namespace tw

@@ -1,0 +1,49 @@
+/// What the compiler decided, for people to read.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tw {
+
+/// An op of the user's program.
+struct SourceOp {
+  /// Such as `linalg.matmul`.
+  std::string name;
+  /// `file:line:column`.
+  std::string location;
+};
+
+struct KernelReport {
+  /// The root's name, as saved schedules spell it.
+  std::string name;
+  /// The last one computes the kernel's result.
+  std::vector<SourceOp> ops;
+  /// Such as `contraction`, `winograd F_4_3` or `elementwise`.
+  std::string algorithm;
+  /// The root's loops, -1 where dynamic, and the tile of each, 0 where whole.
+  std::vector<int64_t> extents, tileSizes;
+  /// A line per fused step: its tile and its register tile.
+  std::vector<std::string> steps;
+  /// What was not fused or rewritten, and why.
+  std::vector<std::string> remarks;
+  /// The kernels whose results this one reads.
+  std::vector<unsigned> producers;
+  /// Per call, and 0 where extents are dynamic. `flops` counts the source
+  /// program's work; Winograd's `executedFlops` are fewer.
+  double flops = 0, executedFlops = 0, bytes = 0;
+  int64_t scratchBytes = 0;
+};
+
+struct Report {
+  std::string cpu;
+  /// Of one core and f32.
+  int flopsPerCycle = 0;
+  std::vector<KernelReport> kernels;
+  /// Values between kernels: the arena, and the most that is live at once.
+  int64_t arenaBytes = 0, peakLiveBytes = 0;
+  int64_t weightBytes = 0;
+};
+
+} // namespace tw

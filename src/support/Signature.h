@@ -1,0 +1,27 @@
+/// What a compiled function takes and returns, as plain data.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tw {
+
+/// The type of one argument or result.
+struct ValueType {
+  enum class Kind { Scalar, Tensor, Buffer };
+  static constexpr int64_t dynamic = -1;
+
+  Kind kind = Kind::Tensor;
+  /// As MLIR spells it: `f32`, `bf16`, `i1` (a byte each), `index` (64 bits).
+  std::string element;
+  std::vector<int64_t> shape;
+  bool operator==(const ValueType &) const = default;
+};
+
+struct Signature {
+  std::string entry;
+  std::vector<ValueType> arguments, results;
+};
+
+} // namespace tw

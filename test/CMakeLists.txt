@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${sources})
+tilewright_use_core(unit-tests)
+target_link_libraries(unit-tests PRIVATE GTest::gtest_main)
+set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME unit COMMAND unit-tests)
+
+find_program(TILEWRIGHT_LIT lit-22 REQUIRED)
+add_test(NAME lit COMMAND ${TILEWRIGHT_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
+  -Dbuild=${PROJECT_BINARY_DIR})
