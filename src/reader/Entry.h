@@ -1,0 +1,23 @@
+/// The function that a program is entered by, and what it must keep to.
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "support/Mlir.h"
+#include "support/Signature.h"
+
+namespace tw {
+
+/// The function called `name`, in `module` or a module inside it; `outer::name`
+/// tells namesakes apart. With no name: the only public function, else `main`.
+/// The error lists the functions.
+FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name);
+
+/// Refuses by name a type that cannot be passed to or from C. Unsigned integers
+/// keep their spelling, such as `ui8`.
+FailureOr<Signature> signatureOf(func::FuncOp function);
+
+/// Refuses ranks, static sizes and nesting past the stated limits.
+LogicalResult checkLimits(ModuleOp module);
+
+} // namespace tw
