@@ -4,6 +4,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "reader/Upgrade.h"
 #include "reader/Weights.h"
 #include "support/Diagnostics.h"
 #include "support/Files.h"
@@ -137,6 +138,11 @@ OwningOpRef<ModuleOp> readText(MLIRContext &context,
   Weights weights(source);
   StringRef text = weights.text();
   Attempt attempt = parseText(context, text, name);
+  std::optional<std::string> upgraded;
+  if (!attempt.module && (upgraded = upgradeSpellings(text))) {
+    text = *upgraded;
+    attempt = parseText(context, text, name);
+  }
   for (Diagnostic &diagnostic : attempt.diagnostics)
     report(std::move(diagnostic), text, name);
   if (!attempt.module || failed(weights.restore(*attempt.module)))

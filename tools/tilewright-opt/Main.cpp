@@ -1,0 +1,66 @@
+/// `mlir-opt`, with Tilewright's engine behind tiling, fusion and Winograd.
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "reader/Source.h"
+#include "reader/Upgrade.h"
+#include "support/Files.h"
+#include "transform/Schedule.h"
+#include "llvm/Support/InitLLVM.h"
+
+namespace tw {
+namespace {
+
+llvm::Expected<Source> readInput(StringRef path,
+                                 const MlirOptMainConfig &config) {
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return llvm::MemoryBuffer::getMemBuffer("");
+  llvm::Expected<Source> source = loadSource(path);
+  if (!source || isBytecode(**source))
+    return source;
+  if (std::optional<std::string> text =
+          upgradeSpellings((*source)->getBuffer()))
+    return llvm::MemoryBuffer::getMemBufferCopy(
+        *text, (*source)->getBufferIdentifier());
+  return source;
+}
+
+LogicalResult optimise(StringRef input, StringRef output,
+                       DialectRegistry &registry) {
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  llvm::Expected<Source> source = readInput(input, config);
+  if (!source) {
+    llvm::errs() << toString(source.takeError()) << "\n";
+    return failure();
+  }
+  if (output == "-")
+    return MlirOptMain(llvm::outs(), std::move(*source), registry, config);
+
+  std::string bytes;
+  llvm::raw_string_ostream stream(bytes);
+  if (failed(MlirOptMain(stream, std::move(*source), registry, config)))
+    return failure();
+  if (llvm::Error error = writeFile(output, bytes)) {
+    llvm::errs() << "error: " << toString(std::move(error)) << "\n";
+    return failure();
+  }
+  return success();
+}
+
+} // namespace
+} // namespace tw
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM llvm(argc, argv);
+  mlir::DialectRegistry registry;
+  mlir::registerAllDialects(registry);
+  mlir::registerAllExtensions(registry);
+  mlir::registerAllPasses();
+  tw::registerTransforms(registry);
+  auto [input, output] = mlir::registerAndParseCLIOptions(
+      argc, argv, "mlir-opt with Tilewright's tiling, fusion and Winograd\n",
+      registry);
+  return mlir::asMainReturnCode(tw::optimise(input, output, registry));
+}
