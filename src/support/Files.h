@@ -34,6 +34,11 @@ public:
   /// Fails where `path` plainly cannot be written, to say so before long work.
   static llvm::Error checkWritable(StringRef path);
 
+  /// Whether `name` is that of a file still being written.
+  static bool isTemporary(StringRef name) {
+    return name.starts_with(".tilewright-") && name.ends_with(".part");
+  }
+
   /// Writes `parts` beside `path`. Standard output (`-`), a pipe or a device
   /// cannot be replaced, and gets them on `commit`.
   llvm::Error add(StringRef path, ArrayRef<StringRef> parts,

@@ -1,0 +1,13 @@
+/// The subcommands. Each declares its flags, parses them and does its job.
+/// Main.cpp lists them.
+#pragma once
+
+#include "CommandLine.h"
+
+namespace tw {
+
+Status runCommand(CommandLine &line);
+Status compileCommand(CommandLine &line);
+Status benchCommand(CommandLine &line);
+
+} // namespace tw

@@ -1,0 +1,85 @@
+#include "Commands.h"
+#include "Session.h"
+#include "support/Files.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/Path.h"
+
+namespace tw {
+namespace {
+
+/// The NAME in `DIR/libNAME.so`.
+StringRef libraryName(StringRef path) {
+  StringRef name = llvm::sys::path::filename(path);
+  name = name.contains(".so.") ? name.rsplit(".so.").first
+                               : llvm::sys::path::stem(name);
+  if (name != "lib")
+    name.consume_front("lib");
+  return name;
+}
+
+std::string asIdentifier(StringRef name) {
+  std::string identifier = name.empty() || llvm::isDigit(name[0]) ? "_" : "";
+  for (char c : name)
+    identifier += llvm::isAlnum(c) ? c : '_';
+  return identifier;
+}
+
+} // namespace
+
+Status compileCommand(CommandLine &line) {
+  std::string path;
+  std::optional<Emit> emit = Emit::Library;
+  line.add("-o PATH",
+           "the output; NAME.h is written beside a library or object", path);
+  line.add("--emit KIND", "stop earlier, at mlir, llvm, asm or obj",
+           [&](StringRef text) {
+             emit = llvm::StringSwitch<std::optional<Emit>>(text)
+                        .Case("mlir", Emit::Mlir)
+                        .Case("llvm", Emit::Llvm)
+                        .Case("asm", Emit::Assembly)
+                        .Case("obj", Emit::Object)
+                        .Default(std::nullopt);
+             return emit ? "" : "mlir, llvm, asm or obj";
+           });
+  Session session(line);
+  line.add("--target TRIPLE", "another machine, such as aarch64-linux-gnu",
+           session.options.triple);
+  if (std::optional<Status> status = line.parse())
+    return *status;
+
+  bool binary = emit == Emit::Library || emit == Emit::Object;
+  if (binary && (path.empty() || path == "-"))
+    return line.wrongUsage("name the output, as in -o libmodel.so");
+  session.options.emit = *emit;
+  if (path.empty())
+    path = "-";
+  else if (path != "-")
+    session.options.name = asIdentifier(libraryName(path));
+  SmallString<128> header;
+  if (binary && path != "/dev/null") {
+    header = llvm::sys::path::parent_path(path);
+    llvm::sys::path::append(header, libraryName(path) + ".h");
+    if (llvm::sys::path::extension(path) == ".h")
+      return line.wrongUsage("-o names the library, not its header");
+  }
+
+  FailureOr<Program> program = session.read();
+  if (failed(program) || failed(session.checkOutput(path)) ||
+      (!header.empty() && failed(session.checkOutput(header))))
+    return Failed;
+  FailureOr<Compiled> compiled = session.compile(*program);
+  if (failed(compiled))
+    return Failed;
+
+  OutputFiles files;
+  llvm::Error error = files.add(path, StringRef(compiled->image),
+                                /*executable=*/emit == Emit::Library);
+  if (!error && !header.empty())
+    error = files.add(header, StringRef(compiled->header));
+  if (!error)
+    error = files.commit();
+  return error ? session.fail(std::move(error)) : Done;
+}
+
+} // namespace tw

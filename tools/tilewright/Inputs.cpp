@@ -1,0 +1,188 @@
+#include "Inputs.h"
+#include "reader/Npy.h"
+#include "support/Limits.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+
+namespace tw {
+namespace {
+
+bool isDynamic(const ValueType &type) {
+  return llvm::is_contained(type.shape, ValueType::dynamic);
+}
+
+std::string describe(const Signature &signature, size_t argument) {
+  return "argument " + std::to_string(argument) + " of '" + signature.entry +
+         "' is " + formatType(signature.arguments[argument]);
+}
+
+std::optional<Array> parseNumber(StringRef text) {
+  auto scalar = [](StringRef element) {
+    return cantFail(Array::allocate(Element::named(element), {}));
+  };
+  int64_t integer = text == "true";
+  if (text == "true" || text == "false" ||
+      llvm::to_integer(text, integer, 10)) {
+    Array array = scalar("i64");
+    array.setInteger(0, integer);
+    return array;
+  }
+  double real;
+  if (text.empty() || !llvm::to_float(text, real))
+    return std::nullopt;
+  Array array = scalar("f64");
+  array.setReal(0, real);
+  return array;
+}
+
+llvm::Expected<Array> readArray(StringRef path) {
+  auto file = readFile(path);
+  if (!file)
+    return file.takeError();
+  return parseNpy((*file)->getBuffer());
+}
+
+/// Appends to `notes` where a file's elements had to be converted.
+FailureOr<Array> loadArgument(Session &session, StringRef text,
+                              const Signature &signature, size_t argument,
+                              std::string &notes) {
+  const ValueType &type = signature.arguments[argument];
+  std::optional<Array> number = parseNumber(text);
+  if (number && !type.shape.empty() && llvm::sys::fs::exists(text))
+    number.reset();
+  auto refuse = [&](const Twine &cause) {
+    session.fail(cause, number ? "" : text);
+    return failure();
+  };
+
+  llvm::Expected<Array> array = number ? *number : readArray(text);
+  if (!array)
+    return refuse(toString(array.takeError()));
+  if (!fits(array->shape(), type))
+    return refuse(describe(signature, argument) + ", but the input " +
+                  (number ? "is the number " + text.str()
+                          : "has shape " + formatShape(array->shape())));
+  Element element = Element::named(type.element);
+  llvm::Expected<Array> converted = convert(*array, element);
+  if (!converted)
+    return refuse(describe(signature, argument) + ", and " +
+                  toString(converted.takeError()));
+  if (!number && array->element() != element)
+    notes += printable(displayName(text)) + ": note: converted from " +
+             array->element().name() + " to " + type.element +
+             " for argument " + std::to_string(argument) + "\n";
+  return *converted;
+}
+
+} // namespace
+
+Inputs::Inputs(CommandLine &line) {
+  line.add("-i X", "the next argument: a .npy file, or a number for a scalar",
+           given);
+  line.add("--seed N", "seeds the random inputs used without -i (default: 0)",
+           seed);
+  line.add("--shape AxB",
+           "the next dynamic argument's shape, or one number for every '?'",
+           [this](StringRef text) {
+             for (StringRef shape : llvm::split(text, ',')) {
+               std::vector<int64_t> &extents = shapes.emplace_back();
+               for (StringRef extent : llvm::split(shape, 'x'))
+                 if (!llvm::to_integer(extent, extents.emplace_back(), 10) ||
+                     extents.back() < 0)
+                   return "extents such as 8x128";
+             }
+             return "";
+           });
+}
+
+llvm::Expected<std::vector<Array>>
+Inputs::random(const Signature &signature) const {
+  Signature fixed = signature;
+  bool oneExtent = shapes.size() == 1 && shapes[0].size() == 1;
+  size_t used = 0;
+  for (auto [index, type] : llvm::enumerate(fixed.arguments)) {
+    if (!isDynamic(type))
+      continue;
+    if (oneExtent) {
+      llvm::replace(type.shape, ValueType::dynamic, shapes[0][0]);
+      used = 1;
+      continue;
+    }
+    if (used == shapes.size())
+      return makeError(describe(signature, index) +
+                       ": give its extents with --shape, or inputs with -i");
+    if (!fits(shapes[used], type))
+      return makeError(describe(signature, index) + ", but --shape gives it " +
+                       formatShape(shapes[used]));
+    type.shape = shapes[used++];
+  }
+  if (used < shapes.size())
+    return makeError("no dynamic argument of '" + signature.entry +
+                     "' is left for --shape " + formatShape(shapes[used]));
+  if (llvm::Error error = checkMemory(fixed))
+    return error;
+
+  std::vector<Array> arrays;
+  for (const ValueType &type : fixed.arguments) {
+    auto array = Array::allocate(Element::named(type.element), type.shape);
+    if (!array)
+      return array.takeError();
+    fillRandomly(*array, (seed << 20 | seed >> 44) + arrays.size());
+    arrays.push_back(*array);
+  }
+  return arrays;
+}
+
+FailureOr<std::vector<Array>> Inputs::load(Session &session,
+                                           const Signature &signature) const {
+  auto refuse = [&](llvm::Error error) {
+    session.fail(std::move(error));
+    return failure();
+  };
+  if (given.empty()) {
+    llvm::Expected<std::vector<Array>> arrays = random(signature);
+    if (!arrays)
+      return refuse(arrays.takeError());
+    return std::move(*arrays);
+  }
+  if (!shapes.empty())
+    return refuse(makeError("--shape is for random inputs, and -i is given"));
+  if (size_t count = signature.arguments.size(); given.size() != count)
+    return refuse(makeError(
+        "'" + signature.entry + "' takes " + Twine(count) +
+        (count == 1 ? " argument (" : " arguments (") +
+        llvm::join(llvm::map_range(signature.arguments, formatType), ", ") +
+        "), but -i gives " + Twine(given.size())));
+  if (llvm::Error error = checkMemory(signature))
+    return refuse(std::move(error));
+
+  std::vector<Array> arrays;
+  std::string notes;
+  for (auto [index, text] : llvm::enumerate(given)) {
+    FailureOr<Array> array =
+        loadArgument(session, text, signature, index, notes);
+    if (failed(array))
+      return failure();
+    arrays.push_back(*array);
+  }
+  session.print(notes);
+  return arrays;
+}
+
+llvm::Error checkMemory(const Signature &signature, int64_t otherBytes) {
+  double total = otherBytes;
+  for (const ValueType &type :
+       llvm::concat<const ValueType>(signature.arguments, signature.results)) {
+    double bytes = Element::named(type.element).bytes;
+    for (int64_t extent : type.shape)
+      bytes *= std::max<int64_t>(extent, 0);
+    total += bytes;
+  }
+  if (total <= limits::memoryBytes())
+    return llvm::Error::success();
+  return makeError("a call of '" + signature.entry + "' needs " +
+                   formatBytes(total) + " of memory, and the limit here is " +
+                   formatBytes(limits::memoryBytes()));
+}
+
+} // namespace tw

@@ -1,0 +1,171 @@
+#include "Commands.h"
+#include "Inputs.h"
+#include "driver/Cache.h"
+#include "driver/Executable.h"
+#include "reader/Npy.h"
+#include "support/Crash.h"
+#include "llvm/Support/Format.h"
+#include <cmath>
+
+namespace tw {
+namespace {
+
+void summarise(StringRef name, ValueType type, const Array &array) {
+  constexpr int64_t shown = 8;
+  raw_ostream &out = llvm::outs();
+  type.shape = array.shape();
+  out << name << ": " << formatType(type) << " = ";
+  if (array.shape().empty()) {
+    out << array.formatElement(0) << '\n';
+    return;
+  }
+  out << '[';
+  for (int64_t index = 0; index < std::min(array.size(), shown); ++index)
+    out << (index ? ", " : "") << array.formatElement(index);
+  out << (array.size() > shown ? ", ...]\n" : "]\n");
+  if (array.size() <= shown)
+    return;
+
+  int64_t least = -1, most = -1, nans = 0;
+  double sum = 0;
+  for (int64_t index = 0; index < array.size(); ++index) {
+    double value = array.real(index);
+    if (std::isnan(value)) {
+      ++nans;
+      continue;
+    }
+    sum += value;
+    if (least < 0 || value < array.real(least))
+      least = index;
+    if (most < 0 || value > array.real(most))
+      most = index;
+  }
+  out << "  ";
+  if (least >= 0)
+    out << "min " << array.formatElement(least) << ", max "
+        << array.formatElement(most) << " at " << array.formatPosition(most)
+        << llvm::format(", mean %.6g", sum / (array.size() - nans))
+        << (nans ? ", " : "");
+  if (nans)
+    out << nans << " NaN";
+  out << '\n';
+}
+
+class Run {
+public:
+  explicit Run(CommandLine &line) : line(line), inputs(line), session(line) {
+    line.add("-o Y.npy",
+             "the next output: the results, then every memref argument", paths);
+    line.add("--no-cache", "compile afresh, and store nothing", noCache);
+  }
+
+  Status operator()() {
+    if (std::optional<Status> status = line.parse())
+      return *status;
+    FailureOr<Session::Sources> sources = session.open(line.files()[0]);
+    if (failed(sources))
+      return Failed;
+    std::optional<Cache> cache =
+        noCache ? std::nullopt : Cache::fromEnvironment();
+    std::string key;
+    if (cache) {
+      SmallVector<const llvm::MemoryBuffer *> files = {sources->program.get()};
+      if (sources->schedule)
+        files.push_back(sources->schedule.get());
+      key = Cache::key(files, session.options);
+      if (std::optional<CacheEntry> entry = cache->find(key)) {
+        if (failed(prepare(entry->signature)))
+          return Failed;
+        session.print(entry->warnings);
+        return execute(*entry);
+      }
+    }
+
+    FailureOr<Program> program = session.read(std::move(*sources));
+    std::string warnings = session.takePrinted();
+    if (failed(program) || failed(prepare(program->signature)))
+      return Failed;
+    session.takePrinted();
+    FailureOr<Compiled> compiled = session.compile(*program);
+    if (failed(compiled))
+      return Failed;
+    CacheEntry entry{compiled->signature, warnings + session.takePrinted(),
+                     compiled->report.arenaBytes, compiled->image};
+    if (cache)
+      cache->store(key, entry);
+    return execute(entry);
+  }
+
+private:
+  /// Finds what is wrong with inputs and outputs, before compiling.
+  LogicalResult prepare(const Signature &signature) {
+    if (size_t count = outputTypes(signature).size(); paths.size() > count) {
+      session.fail("'" + signature.entry + "' has " + Twine(count) +
+                   (count == 1 ? " output" : " outputs") + ", but -o names " +
+                   Twine(paths.size()));
+      return failure();
+    }
+    for (const std::string &path : paths) {
+      if (failed(session.checkOutput(path)))
+        return failure();
+      if (llvm::count(paths, path) > 1 && path != "/dev/null" && path != "-") {
+        session.fail("-o names '" + path + "' twice");
+        return failure();
+      }
+    }
+    FailureOr<std::vector<Array>> loaded = inputs.load(session, signature);
+    if (succeeded(loaded))
+      arguments = std::move(*loaded);
+    return loaded;
+  }
+
+  Status execute(const CacheEntry &entry) {
+    if (llvm::Error error = checkMemory(entry.signature, entry.arenaBytes))
+      return session.fail(std::move(error));
+    auto executable = Executable::load(entry.image, entry.signature);
+    if (!executable)
+      return session.fail(executable.takeError());
+    session.clearProgress();
+    llvm::Expected<std::vector<Array>> outputs = call(*executable);
+    if (!outputs)
+      return session.fail(outputs.takeError());
+
+    OutputFiles files;
+    for (auto [path, array] : llvm::zip_first(paths, *outputs))
+      if (llvm::Error error = writeNpy(files, path, array))
+        return session.fail(std::move(error));
+    if (llvm::Error error = files.commit())
+      return session.fail(std::move(error));
+    if (!llvm::is_contained(paths, "-"))
+      for (auto [index, type] : llvm::enumerate(outputTypes(entry.signature)))
+        if (index >= paths.size())
+          summarise(outputName(entry.signature, index), type,
+                    (*outputs)[index]);
+    return Done;
+  }
+
+  llvm::Expected<std::vector<Array>> call(const Executable &executable) {
+    RunningProgram running;
+    llvm::Expected<Call> bound = executable.bind(arguments);
+    if (!bound)
+      return bound.takeError();
+    llvm::Error error = bound->run();
+    std::fflush(stdout); // What the program printed comes first.
+    if (error)
+      return error;
+    return bound->outputs();
+  }
+
+  CommandLine &line;
+  Inputs inputs;
+  Session session;
+  std::vector<std::string> paths;
+  bool noCache = false;
+  std::vector<Array> arguments;
+};
+
+} // namespace
+
+Status runCommand(CommandLine &line) { return Run(line)(); }
+
+} // namespace tw

@@ -1,0 +1,182 @@
+#include "Session.h"
+#include "driver/Context.h"
+#include "driver/Uninitialised.h"
+#include "reader/Entry.h"
+#include "reader/Reader.h"
+#include "support/Crash.h"
+#include "support/Files.h"
+#include "support/Limits.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Regex.h"
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace tw {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+SilencedOutput::SilencedOutput() : saved(dup(STDOUT_FILENO)) {
+  llvm::outs().flush();
+  int sink = ::open("/dev/null", O_WRONLY);
+  dup2(sink, STDOUT_FILENO);
+  close(sink);
+}
+
+SilencedOutput::~SilencedOutput() {
+  std::fflush(stdout);
+  dup2(saved, STDOUT_FILENO);
+  close(saved);
+}
+
+Session::Session(CommandLine &line)
+    : line(line), owned(makeContext()),
+      printer(*owned,
+              [this](DiagnosticSeverity, StringRef text) { print(text); }),
+      nextProgress(Clock::now() + 500ms) {
+  options.progress = [this](StringRef phase, size_t done, size_t total) {
+    showProgress(phase, done, total);
+  };
+  line.add("--entry NAME",
+           "the function (default: the only public one, else main)",
+           options.entry);
+  line.add("--schedule FILE", "a schedule to apply first", schedulePath);
+  line.add("--winograd MODE",
+           "auto (default), off, or a variant such as F_2_3, F_4_3, F_6_3",
+           [this](StringRef text) {
+             options.winograd = text;
+             return llvm::Regex("^(auto|off|F_[1-9]_[1-9])$").match(text)
+                        ? ""
+                        : "auto, off, or a variant such as F_4_3";
+           });
+  line.add("--threads N",
+           "threads (default: TILEWRIGHT_NUM_THREADS, else every core)",
+           [this](StringRef text) {
+             bool valid = llvm::to_integer(text, options.threads, 10) &&
+                          options.threads > 0 &&
+                          options.threads <= limits::threads;
+             return valid ? ""
+                          : "a number from 1 to " +
+                                std::to_string(limits::threads);
+           });
+  line.add("--cpu NAME", "the CPU, such as x86-64-v3 (default: this one)",
+           options.cpu);
+  line.add("--lanes N", "", [this](StringRef text) {
+    bool valid = llvm::to_integer(text, options.lanes, 10) &&
+                 llvm::is_contained({4, 8, 16}, options.lanes);
+    return valid ? "" : "4, 8 or 16";
+  });
+}
+
+Session::~Session() { clearProgress(); }
+
+FailureOr<Source> Session::openFile(StringRef path) {
+  auto bytes = readFile(path);
+  if (!bytes) {
+    fail(bytes.takeError(), path.empty() ? "''" : path);
+    return failure();
+  }
+  if (path != "-" && llvm::sys::fs::is_regular_file(path))
+    keepForReproducer(path);
+  else
+    keepForReproducer(displayName(path), (*bytes)->getBuffer());
+  return std::move(*bytes);
+}
+
+FailureOr<Session::Sources> Session::open(StringRef path) {
+  FailureOr<Source> program = openFile(path), schedule = Source();
+  if (succeeded(program) && !schedulePath.empty())
+    schedule = openFile(schedulePath);
+  if (failed(program) || failed(schedule))
+    return failure();
+  return Sources{std::move(*program), std::move(*schedule)};
+}
+
+FailureOr<Program> Session::read(Sources sources) {
+  Program program{readModule(context(), std::move(sources.program))};
+  if (!program.module || failed(checkLimits(*program.module)))
+    return failure();
+  FailureOr<func::FuncOp> entry = findEntry(*program.module, options.entry);
+  if (failed(entry))
+    return failure();
+  FailureOr<Signature> signature = signatureOf(*entry);
+  if (failed(signature))
+    return failure();
+  program.signature = std::move(*signature);
+  if (sources.schedule &&
+      !(program.schedule = readModule(context(), std::move(sources.schedule))))
+    return failure();
+  return program;
+}
+
+FailureOr<Program> Session::read(StringRef path) {
+  FailureOr<Sources> sources = open(path.empty() ? line.files()[0] : path);
+  if (failed(sources))
+    return failure();
+  return read(std::move(*sources));
+}
+
+FailureOr<Compiled> Session::compile(Program &program) {
+  // The contract puts a failure's cause on its first line, so the warnings
+  // wait.
+  std::string warnings;
+  {
+    llvm::raw_string_ostream stream(warnings);
+    DiagnosticPrinter collector(context(), stream);
+    warnOfUninitialised(*findEntry(*program.module, options.entry));
+  }
+  FailureOr<Compiled> compiled =
+      tw::compile(*program.module, options, program.schedule.get());
+  print(warnings);
+  return compiled;
+}
+
+Status Session::fail(const Twine &cause, StringRef file) {
+  emitError(fileLocation(context(),
+                         displayName(file.empty() ? line.files()[0] : file)),
+            cause);
+  return Failed;
+}
+
+Status Session::fail(llvm::Error error, StringRef file) {
+  return fail(toString(std::move(error)), file);
+}
+
+LogicalResult Session::checkOutput(StringRef path) {
+  llvm::Error error = OutputFiles::checkWritable(path);
+  for (StringRef input : {line.files()[0], schedulePath})
+    if (!error && llvm::sys::fs::is_regular_file(path) &&
+        llvm::sys::fs::equivalent(path, input))
+      error = makeError("the output '" + path + "' would replace this file");
+  if (!error)
+    return success();
+  fail(std::move(error));
+  return failure();
+}
+
+void Session::print(StringRef text) {
+  clearProgress();
+  llvm::errs() << text;
+  printed += text;
+}
+
+void Session::showProgress(StringRef phase, size_t done, size_t total) {
+  std::lock_guard lock(progressMutex);
+  if (Clock::now() < nextProgress || !llvm::errs().is_displayed())
+    return;
+  nextProgress = Clock::now() + 100ms;
+  progressShown = true;
+  std::string text = "\r\033[K" + printable(phase);
+  if (total)
+    text += " " + std::to_string(int(100.0 * done / total)) + "%";
+  llvm::errs() << text;
+}
+
+void Session::clearProgress() {
+  std::lock_guard lock(progressMutex);
+  if (std::exchange(progressShown, false))
+    llvm::errs() << "\r\033[K";
+}
+
+} // namespace tw
