@@ -9,5 +9,6 @@ namespace tw {
 Status runCommand(CommandLine &line);
 Status compileCommand(CommandLine &line);
 Status benchCommand(CommandLine &line);
+Status checkCommand(CommandLine &line);
 
 } // namespace tw

@@ -1,0 +1,58 @@
+#include "interpreter/Compare.h"
+#include "mlir/IR/TypeUtilities.h"
+#include <cmath>
+
+namespace tw {
+
+Difference compare(const Array &found, const Reference &wanted,
+                   double tolerance) {
+  const Array &values = wanted.values;
+  if (found.shape() != values.shape())
+    return {INFINITY};
+  auto defined = llvm::make_filter_range(
+      llvm::seq<int64_t>(values.size()), [&](int64_t index) {
+        return !llvm::binary_search(wanted.undefined, index);
+      });
+  double scale = 0;
+  for (int64_t index : defined)
+    if (std::isfinite(values.real(index)))
+      scale = std::max(scale, std::abs(values.real(index)));
+
+  auto errorAt = [&](int64_t index) -> double {
+    if (!values.element().isFloat())
+      return found.integer(index) == values.integer(index) ? 0 : INFINITY;
+    double ours = found.real(index), theirs = values.real(index);
+    if (ours == theirs || (std::isnan(ours) && std::isnan(theirs)))
+      return 0;
+    if (!std::isfinite(ours) || !std::isfinite(theirs))
+      return INFINITY;
+    return std::abs(ours - theirs) / (scale ? scale : 1);
+  };
+  Difference difference;
+  for (int64_t index : defined) {
+    double error = errorAt(index);
+    difference.beyond += error > tolerance;
+    if (error > difference.error) {
+      difference.error = error;
+      difference.worst = index;
+    }
+  }
+  return difference;
+}
+
+double defaultTolerance(ModuleOp module) {
+  double tolerance = 1e-11;
+  module.walk([&](Operation *op) {
+    // Widening a narrow input is exact.
+    for (Type type : op->getResultTypes())
+      if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type))) {
+        int digits = real.getFPMantissaWidth();
+        if (digits <= 24)
+          tolerance =
+              std::max(tolerance, digits == 24 ? 1e-4 : std::ldexp(8, -digits));
+      }
+  });
+  return tolerance;
+}
+
+} // namespace tw

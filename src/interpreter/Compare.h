@@ -1,0 +1,27 @@
+/// How far an answer is from its reference.
+#pragma once
+
+#include "interpreter/Interpreter.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tw {
+
+struct Difference {
+  /// The largest difference over the reference's largest finite magnitude.
+  /// Infinite where shapes, integers, infinities or NaNs disagree.
+  double error = 0;
+  /// The element with that difference, or -1.
+  int64_t worst = -1;
+  /// How many elements are further off than the tolerance.
+  int64_t beyond = 0;
+};
+
+/// Skips the elements that have no value in `wanted`.
+Difference compare(const Array &found, const Reference &wanted,
+                   double tolerance);
+
+/// The error that rounding may explain, going by the narrowest float type that
+/// `module` computes in.
+double defaultTolerance(ModuleOp module);
+
+} // namespace tw

@@ -1,0 +1,41 @@
+/// The reference semantics: runs a function op by op, as it is written. Nothing
+/// here is shared with the compiler, so that neither can hide the other's
+/// fault.
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "support/Array.h"
+
+namespace tw {
+
+enum class Precision {
+  /// Every float op rounds to its type.
+  AsWritten,
+  /// Floats are computed and returned in f64. Only casts round.
+  Wide
+};
+
+struct InterpretOptions {
+  Precision precision = Precision::Wide;
+  /// Whether outputs may hold elements without a value.
+  bool allowUndefined = false;
+  /// Told how many iterations of structured ops are done, and how many the
+  /// static shapes foretell.
+  std::function<void(size_t done, size_t total)> progress;
+};
+
+struct Reference {
+  Array values;
+  /// The elements without a value, in order.
+  std::vector<int64_t> undefined;
+};
+
+/// The results of `function`, then the final contents of every memref argument.
+/// `arguments` fit its signature and are not changed. An access out of bounds,
+/// a failed assertion, an uninitialised value that reaches an output and the
+/// like go to the context's diagnostic handler.
+FailureOr<std::vector<Reference>>
+interpret(func::FuncOp function, ArrayRef<Array> arguments,
+          const InterpretOptions &options = {});
+
+} // namespace tw

@@ -1,0 +1,64 @@
+#include "driver/Check.h"
+#include "Commands.h"
+#include "Inputs.h"
+#include "driver/Executable.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace tw {
+
+Status checkCommand(CommandLine &line) {
+  CheckOptions options;
+  line.add("--tolerance E",
+           "the error allowed (default: by float type, 1e-4 for f32)",
+           options.tolerance);
+  Inputs inputs(line);
+  Session session(line);
+  if (std::optional<Status> status = line.parse(/*mostFiles=*/2))
+    return *status;
+  bool twoFiles = line.files().size() == 2;
+  if (twoFiles && !session.schedulePath.empty())
+    return line.wrongUsage("two files are interpreted as they are, so "
+                           "--schedule does not apply");
+
+  FailureOr<Program> program = session.read(), after = Program();
+  if (succeeded(program) && twoFiles)
+    after = session.read(line.files()[1]);
+  if (failed(program) || failed(after))
+    return Failed;
+  FailureOr<std::vector<Array>> arguments =
+      inputs.load(session, program->signature);
+  if (failed(arguments))
+    return Failed;
+
+  options.compile = session.options;
+  options.schedule = program->schedule.get();
+  CheckResult result = [&] {
+    SilencedOutput silenced;
+    return twoFiles ? checkEquivalent(*program->module, *after->module,
+                                      *arguments, options)
+                    : checkCompiled(*program->module, *arguments, options);
+  }();
+  if (result.verdict != CheckResult::Verdict::Agrees)
+    return Failed;
+
+  session.clearProgress();
+  for (auto [output, agreement] : llvm::enumerate(result.outputs)) {
+    llvm::outs() << outputName(program->signature, output)
+                 << llvm::formatv(": error {0:e1}", agreement.error);
+    if (agreement.illConditioned)
+      llvm::outs() << ", as the program's own float types explain";
+    llvm::outs() << '\n';
+  }
+  if (result.outputs.empty())
+    llvm::outs() << "ok: the program is well defined, and has no outputs to "
+                    "compare\n";
+  else
+    llvm::outs() << llvm::formatv(
+        "ok: {0} (tolerance {1:e1})\n",
+        twoFiles ? "the programs agree"
+                 : "the compiled program agrees with the interpreter",
+        result.tolerance);
+  return Done;
+}
+
+} // namespace tw
