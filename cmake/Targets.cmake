@@ -18,6 +18,13 @@ target_include_directories(tw_settings SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${M
 target_link_options(tw_settings INTERFACE -fuse-ld=lld)
 target_link_libraries(tw_settings INTERFACE MLIR LLVM)
 
+option(TILEWRIGHT_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+if(TILEWRIGHT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(tw_settings INTERFACE -O0 ${sanitizers})
+  target_link_options(tw_settings INTERFACE ${sanitizers})
+endif()
+
 set(TILEWRIGHT_PRECOMPILED_HEADERS
   <mlir/Dialect/Affine/IR/AffineOps.h> <mlir/Dialect/Arith/IR/Arith.h>
   <mlir/Dialect/Bufferization/IR/Bufferization.h> <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>

@@ -9,3 +9,4 @@ add_test(NAME unit COMMAND unit-tests)
 find_program(TILEWRIGHT_LIT lit-22 REQUIRED)
 add_test(NAME lit COMMAND ${TILEWRIGHT_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
   -Dbuild=${PROJECT_BINARY_DIR})
+add_subdirectory(fuzz)

@@ -101,14 +101,16 @@ llvm::Expected<std::vector<Array>> run(const Compiled &compiled,
     return executable.takeError();
   std::vector<Array> copies;
   for (const Array &argument : arguments) {
-    llvm::Expected<Array> copy = argument.clone();
+    llvm::Expected<Array> copy =
+        Array::allocateGuarded(argument.element(), argument.shape());
     if (!copy)
       return copy.takeError();
+    llvm::copy(argument.bytes(), copy->data());
     copies.push_back(*copy);
   }
 
   RunningProgram running;
-  llvm::Expected<Call> call = executable->bind(copies);
+  llvm::Expected<Call> call = executable->bind(copies, Array::allocateGuarded);
   if (!call)
     return call.takeError();
   // An element that the program fails to write must not be right by chance.

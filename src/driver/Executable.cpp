@@ -60,7 +60,9 @@ llvm::Expected<Executable> Executable::load(StringRef image,
   return executable;
 }
 
-llvm::Expected<Call> Executable::bind(ArrayRef<Array> arguments) const {
+llvm::Expected<Call>
+Executable::bind(ArrayRef<Array> arguments,
+                 decltype(Array::allocate) allocate) const {
   if (llvm::Error error = checkArguments(*types, arguments))
     return error;
   Call call;
@@ -82,7 +84,7 @@ llvm::Expected<Call> Executable::bind(ArrayRef<Array> arguments) const {
       return error;
 
   for (auto [type, shape] : llvm::zip_equal(types->results, shapes)) {
-    auto result = Array::allocate(Element::named(type.element), shape);
+    auto result = allocate(Element::named(type.element), shape);
     if (!result)
       return result.takeError();
     call.slots.push_back(reinterpret_cast<uintptr_t>(result->data()));

@@ -38,7 +38,9 @@ public:
 
   /// Checks `arguments` and allocates the results. A scalar is an array of rank
   /// 0. Running the call writes to memref arguments in place.
-  llvm::Expected<Call> bind(ArrayRef<Array> arguments) const;
+  llvm::Expected<Call>
+  bind(ArrayRef<Array> arguments,
+       decltype(Array::allocate) allocate = Array::allocate) const;
 
   const Signature &signature() const { return *types; }
   const Library &library() const { return *code; }

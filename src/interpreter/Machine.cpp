@@ -2,12 +2,13 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "support/Limits.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace tw::interpreter {
 namespace {
 
-constexpr int deepestCall = 10000;
+constexpr int deepestCall = limits::nesting;
 
 /// The op of `block` after which nothing needs `value`, which `block` defines.
 Operation *lastUser(Value value, Block &block) {

@@ -3,6 +3,7 @@
 #include "support/Diagnostics.h"
 #include "support/Files.h"
 #include "support/Limits.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 
 namespace tw {

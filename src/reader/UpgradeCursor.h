@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/Mlir.h"
+#include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringRef.h"
 #include <optional>

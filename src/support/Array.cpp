@@ -4,8 +4,11 @@
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
+#include <bit>
 #include <cmath>
 #include <random>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace tw {
 namespace {
@@ -44,6 +47,13 @@ bool convertElement(const Array &from, const Array &to, int64_t index) {
   return to.integer(index) == value && (to.real(index) < 0) == (real < 0);
 }
 
+llvm::Error noMemory(Element element, ArrayRef<int64_t> shape) {
+  std::optional<int64_t> bytes = checkedProduct(shape, element.bytes);
+  return makeError("there is not enough memory for " + formatShape(shape) +
+                   " elements of " + element.name() +
+                   (bytes ? " (" + formatBytes(*bytes) + ")" : ""));
+}
+
 } // namespace
 
 Element Element::named(StringRef name) {
@@ -79,11 +89,28 @@ llvm::Expected<Array> Array::allocate(Element element,
   if (bytes && (*bytes <= alwaysAllowed || *bytes <= limits::memoryBytes()))
     data = std::aligned_alloc(64, llvm::alignTo(*bytes + 1, 64));
   if (!data)
-    return makeError("there is not enough memory for " + formatShape(shape) +
-                     " elements of " + element.name() +
-                     (bytes ? " (" + formatBytes(*bytes) + ")" : ""));
+    return noMemory(element, shape);
   Array array = borrow(element, shape, data);
   array.owner.reset(data, std::free);
+  return array;
+}
+
+llvm::Expected<Array> Array::allocateGuarded(Element element,
+                                             ArrayRef<int64_t> shape) {
+  std::optional<int64_t> bytes = checkedProduct(shape, element.bytes);
+  if (!bytes || *bytes > limits::memoryBytes())
+    return noMemory(element, shape);
+  size_t page = sysconf(_SC_PAGESIZE), usable = llvm::alignTo(*bytes, page);
+  size_t whole = usable + 2 * page;
+  void *pages =
+      mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED)
+    return noMemory(element, shape);
+  char *start = static_cast<char *>(pages) + page;
+  Array array = borrow(element, shape, start + usable - *bytes);
+  array.owner.reset(pages, [whole](void *each) { munmap(each, whole); });
+  if (mprotect(start, usable, PROT_READ | PROT_WRITE))
+    return noMemory(element, shape);
   return array;
 }
 
@@ -175,9 +202,9 @@ llvm::Expected<Array> convert(const Array &array, Element element) {
   return result;
 }
 
-void fillRandomly(const Array &array, uint64_t seed) {
+void fillRandomly(const Array &array, uint64_t seed, uint32_t stream) {
   // The engine's sequence is fixed by the standard; distributions' are not.
-  std::mt19937_64 random(seed);
+  std::mt19937_64 random(std::rotl(seed, 20) + stream);
   Element element = array.element();
   for (int64_t index = 0; index < array.size(); ++index) {
     uint64_t bits = random();

@@ -30,6 +30,10 @@ public:
   /// Aligned to 64 bytes and not initialised. Fails past the memory limit.
   static llvm::Expected<Array> allocate(Element element,
                                         ArrayRef<int64_t> shape);
+  /// Ends where an inaccessible page starts, so that an access past the end
+  /// faults, and is aligned only to its element.
+  static llvm::Expected<Array> allocateGuarded(Element element,
+                                               ArrayRef<int64_t> shape);
   /// A view of memory that the caller keeps alive.
   static Array borrow(Element element, ArrayRef<int64_t> shape, void *data);
   llvm::Expected<Array> clone() const;
@@ -66,9 +70,10 @@ private:
 /// sign.
 llvm::Expected<Array> convert(const Array &array, Element element);
 
-/// Values that depend only on `seed`: floats in [-1, 1), 64-bit integers, which
-/// are often indices, from 1 to 7, and other integers from -100 to 100 but 0.
-void fillRandomly(const Array &array, uint64_t seed);
+/// Values that depend only on `seed` and `stream`: floats in [-1, 1), 64-bit
+/// integers, which are often indices, from 1 to 7, and other integers from -100
+/// to 100 but 0.
+void fillRandomly(const Array &array, uint64_t seed, uint32_t stream = 0);
 
 /// Such as `2x?x3`, or `scalar`.
 std::string formatShape(ArrayRef<int64_t> shape);

@@ -127,7 +127,7 @@ Inputs::random(const Signature &signature) const {
     auto array = Array::allocate(Element::named(type.element), type.shape);
     if (!array)
       return array.takeError();
-    fillRandomly(*array, (seed << 20 | seed >> 44) + arrays.size());
+    fillRandomly(*array, seed, arrays.size());
     arrays.push_back(*array);
   }
   return arrays;

@@ -1,0 +1,19 @@
+# Each fuzzer builds only the files that it tests. `make fuzz` runs them.
+set(src ${PROJECT_SOURCE_DIR}/src)
+set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+file(GLOB upgrader CONFIGURE_DEPENDS ${src}/reader/Upgrade*.cpp)
+
+add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${upgrader} ${src}/reader/Npy.cpp ${src}/reader/Source.cpp
+  ${src}/support/Array.cpp ${src}/support/Diagnostics.cpp ${src}/support/Files.cpp
+  ${src}/support/Limits.cpp)
+target_compile_options(fuzzed PUBLIC ${flags})
+target_link_options(fuzzed PUBLIC ${flags})
+target_link_libraries(fuzzed PUBLIC tw_settings)
+
+add_executable(fuzz-npy EXCLUDE_FROM_ALL Npy.cpp)
+add_executable(fuzz-upgrade EXCLUDE_FROM_ALL Upgrade.cpp)
+foreach(fuzzer fuzz-npy fuzz-upgrade)
+  target_link_libraries(${fuzzer} PRIVATE fuzzed)
+  set_target_properties(${fuzzer} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+endforeach()
+set_target_properties(fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
