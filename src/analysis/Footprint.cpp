@@ -1,5 +1,6 @@
 #include "analysis/Footprint.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace tw {
 namespace {
@@ -92,6 +93,52 @@ Span clampSpan(const Span &span, const Index &extent) {
   return {first, max(min(span.end(), extent) - first, 0)};
 }
 
+Span nearestSpan(const Span &span, const Index &extent) {
+  Index first = max(min(span.offset, extent - 1), 0);
+  return {first, max(min(span.end(), extent) - first, min(extent, 1))};
+}
+
+std::optional<Span> touchedSpan(const Access &access, size_t dimension,
+                                const Box &tile) {
+  std::optional<Extremes> range = extremes(access.indices[dimension], tile);
+  if (!range)
+    return std::nullopt;
+  return Span{range->low,
+              range->high - range->low + windowOf(access, dimension)};
+}
+
+bool isUntiled(const Index &index, const Box &tile, ArrayRef<Index> extents) {
+  bool whole = usesLoops(index);
+  index.forEachVariable(
+      [&](int id) { whole &= id < 0 || tile[id] == Span{0, extents[id]}; });
+  return whole;
+}
+
+bool mayLeave(const Access &access, size_t dimension) {
+  if (!access.clamped)
+    return !isExact(access.indices[dimension]);
+  if (access.extents.empty())
+    return true;
+  std::optional<Span> all =
+      touchedSpan(access, dimension, wholeBox(access.extents));
+  return !all || !contains({{0, access.shape[dimension]}}, {*all});
+}
+
+Span footprint(const Access &access, size_t dimension, const Box &tile) {
+  const Index &extent = access.shape[dimension];
+  std::optional<Span> span = touchedSpan(access, dimension, tile);
+  if (!span || (access.fit == Access::Fit::WholeIfUntiled &&
+                isUntiled(access.indices[dimension], tile, access.extents)))
+    return {0, extent};
+  if (mayLeave(access, dimension))
+    return access.fit == Access::Fit::NeverEmpty ? nearestSpan(*span, extent)
+                                                 : clampSpan(*span, extent);
+  // Under a stride, a loop with no trips would give a negative size.
+  if (!access.extents.empty() && !access.indices[dimension].asVariable())
+    span->size = max(span->size, 0);
+  return *span;
+}
+
 } // namespace
 
 Box wholeBox(ArrayRef<Index> extents) {
@@ -103,18 +150,8 @@ Box wholeBox(ArrayRef<Index> extents) {
 
 Box footprint(const Access &access, const Box &tile) {
   Box box;
-  for (auto [dimension, index] : llvm::enumerate(access.indices)) {
-    const Index &extent = access.shape[dimension];
-    std::optional<Extremes> range = extremes(index, tile);
-    if (!range) {
-      box.push_back({0, extent});
-      continue;
-    }
-    Span span{range->low,
-              range->high - range->low + windowOf(access, dimension)};
-    bool mayLeave = access.clamped || !isExact(index);
-    box.push_back(mayLeave ? clampSpan(span, extent) : span);
-  }
+  for (size_t dimension = 0; dimension < access.indices.size(); ++dimension)
+    box.push_back(footprint(access, dimension, tile));
   return box;
 }
 
@@ -123,6 +160,33 @@ Box clampBox(const Box &box, ArrayRef<Index> shape) {
   for (auto [span, extent] : llvm::zip_equal(box, shape))
     result.push_back(clampSpan(span, extent));
   return result;
+}
+
+bool contains(const Box &outer, const Box &inner) {
+  return llvm::all_of(llvm::zip_equal(outer, inner), [](auto spans) {
+    auto [a, b] = spans;
+    return provablyAtMost(a.offset, b.offset) &&
+           provablyAtMost(b.end(), a.end());
+  });
+}
+
+bool areDisjoint(const Box &a, const Box &b) {
+  return llvm::any_of(llvm::zip_equal(a, b), [](auto spans) {
+    auto [x, y] = spans;
+    return provablyAtMost(x.end(), y.offset) ||
+           provablyAtMost(y.end(), x.offset);
+  });
+}
+
+Box relativeTo(const Box &box, const Box &origin) {
+  Box result;
+  for (auto [span, corner] : llvm::zip_equal(box, origin))
+    result.push_back({span.offset - corner.offset, span.size});
+  return result;
+}
+
+SmallVector<Index, 4> sizesOf(const Box &box) {
+  return llvm::map_to_vector<4>(box, [](const Span &s) { return s.size; });
 }
 
 Box boundingBox(const Box &a, const Box &b) {
@@ -145,14 +209,23 @@ std::optional<Box> tileWriting(const Access &write, ArrayRef<Index> extents,
         return std::nullopt;
       continue;
     }
+    const Index &extent = write.shape[dimension];
     std::optional<int> loop;
-    for (size_t candidate = 0; candidate < extents.size(); ++candidate)
-      if (index == Index::variable(candidate) * window)
-        loop = candidate;
+    Span span = box[dimension];
+    for (size_t candidate = 0; candidate < extents.size(); ++candidate) {
+      Index forward = Index::variable(candidate) * window;
+      if (index != forward && index != extent - window - forward)
+        continue;
+      // Such a write leaves part of the dimension as it was.
+      if (!write.extents.empty() && extents[candidate] * window != extent)
+        return std::nullopt;
+      loop = candidate;
+      if (index != forward)
+        span.offset = extent - span.end();
+    }
     if (!loop || taken[*loop])
       return std::nullopt;
     taken[*loop] = true;
-    const Span &span = box[dimension];
     Index first = floorDiv(span.offset, window);
     tile[*loop] = {first, ceilDiv(span.end(), window) - first};
   }

@@ -28,6 +28,19 @@ struct Access {
   SmallVector<Index, 4> window;
   /// Indices may leave the operand, and touch nothing there, as a pad's do.
   bool clamped = false;
+
+  /// How a footprint may exceed the elements that are touched.
+  enum class Fit {
+    Tight,
+    /// A dimension is taken whole if the tile has all of the loops it uses.
+    WholeIfUntiled,
+    /// A tile that misses a clamped operand gets the nearest element, so that
+    /// the operand's producer always has a valid tile.
+    NeverEmpty
+  };
+  Fit fit = Fit::Tight;
+  /// The extents of the op's loops. Every fit but `Tight` needs them.
+  SmallVector<Index, 4> extents;
 };
 
 Box wholeBox(ArrayRef<Index> extents);
@@ -39,6 +52,17 @@ Box footprint(const Access &access, const Box &tile);
 
 /// The part of `box` that lies inside `shape`.
 Box clampBox(const Box &box, ArrayRef<Index> shape);
+
+/// Whether `inner` provably lies inside `outer`.
+bool contains(const Box &outer, const Box &inner);
+
+/// Whether the two provably share no element.
+bool areDisjoint(const Box &a, const Box &b);
+
+/// `box` in coordinates that start at the corner of `origin`.
+Box relativeTo(const Box &box, const Box &origin);
+
+SmallVector<Index, 4> sizesOf(const Box &box);
 
 /// The smallest box that holds both.
 Box boundingBox(const Box &a, const Box &b);

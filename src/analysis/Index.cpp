@@ -124,18 +124,22 @@ int64_t upperBound(const Index &index, int depth) {
   int64_t plain = index.bounds().high;
   if (depth == 0 || plain <= 0)
     return plain;
-  for (const Index::Term &term : index.terms()) {
-    const Atom &atom = *term.atoms[0];
-    if (term.atoms.size() != 1 ||
-        (atom.kind != Atom::Min && atom.kind != Atom::Max))
-      continue;
-    Index rest = index - Index::of(term);
-    int64_t left = upperBound(rest + atom.left * term.coefficient, depth - 1);
-    int64_t right = upperBound(rest + atom.right * term.coefficient, depth - 1);
-    bool either = (atom.kind == Atom::Min) == (term.coefficient > 0);
-    return std::min(plain,
-                    either ? std::min(left, right) : std::max(left, right));
-  }
+  // Where both sides must hold, split first: the choice of a side in another
+  // term may then differ between them.
+  for (bool either : {false, true})
+    for (const Index::Term &term : index.terms()) {
+      const Atom &atom = *term.atoms[0];
+      if (term.atoms.size() != 1 ||
+          (atom.kind != Atom::Min && atom.kind != Atom::Max) ||
+          either != ((atom.kind == Atom::Min) == (term.coefficient > 0)))
+        continue;
+      Index rest = index - Index::of(term);
+      int64_t left = upperBound(rest + atom.left * term.coefficient, depth - 1);
+      int64_t right =
+          upperBound(rest + atom.right * term.coefficient, depth - 1);
+      return std::min(plain,
+                      either ? std::min(left, right) : std::max(left, right));
+    }
   return plain;
 }
 
@@ -422,6 +426,28 @@ std::string Index::str() const {
 
 bool provablyAtMost(const Index &a, const Index &b) {
   return upperBound(a - b, /*depth=*/4) <= 0;
+}
+
+const Atom *asAtom(const Index &index, Atom::Kind kind) {
+  return loneAtom(index, kind);
+}
+
+Index assumeAtLeast(const Index &index, int64_t low) {
+  for (Atom::Kind kind : {Atom::Min, Atom::Max})
+    if (const Atom *atom = loneAtom(index, kind))
+      return makeAtom(kind, atom->left, atom->right,
+                      {std::max(atom->bounds.low, low), atom->bounds.high});
+  return index;
+}
+
+int nestingOf(const Index &index) {
+  int deepest = 0;
+  for (const Index::Term &term : index.terms())
+    for (const AtomRef &atom : term.atoms)
+      if (atom->kind != Atom::Variable)
+        deepest = std::max(
+            {deepest, 1 + nestingOf(atom->left), 1 + nestingOf(atom->right)});
+  return deepest;
 }
 
 Index toIndex(AffineExpr expr, ArrayRef<Index> dimensions,

@@ -104,6 +104,19 @@ Index max(const Index &a, const Index &b);
 /// Whether `a <= b` follows from the bounds of the variables.
 bool provablyAtMost(const Index &a, const Index &b);
 
+/// The atom of that kind, where `index` is one and nothing else.
+const Atom *asAtom(const Index &index, Atom::Kind kind);
+
+/// Records in a minimum or a maximum what its operands' bounds do not show.
+Index assumeAtLeast(const Index &index, int64_t low);
+
+/// How deeply divisions, minima and maxima lie inside one another.
+int nestingOf(const Index &index);
+
+struct IndexHash {
+  size_t operator()(const Index &index) const { return index.hash(); }
+};
+
 /// `expr` with the given values for its dimensions and symbols.
 Index toIndex(AffineExpr expr, ArrayRef<Index> dimensions,
               ArrayRef<Index> symbols = {});

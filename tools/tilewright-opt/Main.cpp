@@ -6,9 +6,10 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "reader/Source.h"
 #include "reader/Upgrade.h"
+#include "support/Crash.h"
 #include "support/Files.h"
+#include "transform/Passes.h"
 #include "transform/Schedule.h"
-#include "llvm/Support/InitLLVM.h"
 
 namespace tw {
 namespace {
@@ -35,6 +36,7 @@ LogicalResult optimise(StringRef input, StringRef output,
     llvm::errs() << toString(source.takeError()) << "\n";
     return failure();
   }
+  keepForReproducer(displayName(input), (*source)->getBuffer());
   if (output == "-")
     return MlirOptMain(llvm::outs(), std::move(*source), registry, config);
 
@@ -53,14 +55,18 @@ LogicalResult optimise(StringRef input, StringRef output,
 } // namespace tw
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM llvm(argc, argv);
   mlir::DialectRegistry registry;
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   mlir::registerAllPasses();
+  mlir::registerPass(tw::createMarkedFusionPass);
+  mlir::registerPass(
+      [] { return tw::createWinogradPass("test-linalg-transform-patterns"); });
   tw::registerTransforms(registry);
   auto [input, output] = mlir::registerAndParseCLIOptions(
       argc, argv, "mlir-opt with Tilewright's tiling, fusion and Winograd\n",
       registry);
-  return mlir::asMainReturnCode(tw::optimise(input, output, registry));
+  return tw::runGuarded(llvm::ArrayRef<const char *>(argv, argc), [&] {
+    return mlir::asMainReturnCode(tw::optimise(input, output, registry));
+  });
 }
