@@ -1,0 +1,107 @@
+/* Entering a library, and leaving it when something fails. */
+#include "Internal.h"
+#include <setjmp.h>
+#include <time.h>
+
+static _Thread_local struct {
+  jmp_buf *escape;
+  const char *failure, *lastError;
+  Heap *heap;
+} thread;
+
+static double *profile;
+
+#ifdef __x86_64__
+// NOLINTBEGIN(readability-identifier-naming): compiler-rt's names.
+extern struct {
+  unsigned vendor, type, subtype, features;
+} __cpu_model;
+extern unsigned __cpu_features2[3];
+// NOLINTEND(readability-identifier-naming)
+
+static bool cpuIsCapable(void) {
+  unsigned missing = twRequiredFeatures[0] & ~__cpu_model.features;
+  for (int word = 1; word < 4; ++word)
+    missing |= twRequiredFeatures[word] & ~__cpu_features2[word - 1];
+  return missing == 0;
+}
+#else
+static bool cpuIsCapable(void) { return true; }
+#endif
+
+const char *twGuarded(void (*work)(void *), void *argument) {
+  jmp_buf escape, *outer = thread.escape;
+  thread.escape = &escape;
+  thread.failure = NULL;
+  if (!_setjmp(escape))
+    work(argument);
+  thread.escape = outer;
+  return thread.failure;
+}
+
+void twFail(const char *message) {
+  thread.failure = message;
+  _longjmp(*thread.escape, 1);
+}
+
+static int enter(void (*body)(void *), const uint64_t *slots) {
+  if (!cpuIsCapable()) {
+    thread.lastError =
+        "this CPU lacks instructions that the library was compiled for; "
+        "compile it here, or with an older --cpu";
+  } else if (!(thread.heap = twTakeHeap())) {
+    thread.lastError = TW_OUT_OF_MEMORY;
+  } else {
+    thread.lastError = twGuarded(body, (void *)slots);
+    twReturnHeap(thread.heap);
+  }
+  return thread.lastError != NULL;
+}
+
+static void runEntry(void *slots) { twEntry(slots); }
+static void runShapes(void *slots) { twShapes(slots); }
+int twCall(const uint64_t *slots) { return enter(runEntry, slots); }
+int twCallShapes(const uint64_t *slots) { return enter(runShapes, slots); }
+const char *twLastError(void) {
+  return thread.lastError ? thread.lastError : "";
+}
+
+void *twAllocate(int64_t bytes) {
+  void *memory = twAllocateFrom(thread.heap, bytes);
+  if (!memory)
+    twFail(TW_OUT_OF_MEMORY);
+  return memory;
+}
+
+void twRelease(void *memory) {
+  if (memory)
+    twReleaseTo(thread.heap, memory);
+}
+
+double twSeconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
+              int64_t scratchBytes, int64_t isThreaded, int64_t number) {
+  if (tasks <= 0)
+    return;
+  double start = profile ? twSeconds() : 0;
+  Scratch *scratch = twScratchOf(thread.heap);
+  if (!twReserve(scratch, scratchBytes))
+    twFail(TW_OUT_OF_MEMORY);
+  Job job = {kernel, slots, tasks, scratchBytes};
+  if (!isThreaded || !twRunOnWorkers(&job, scratch->bytes))
+    for (int64_t task = 0; task < tasks; ++task)
+      kernel(slots, scratch->bytes, task, task - 1);
+  if (profile && number >= 0)
+    profile[number] += twSeconds() - start;
+}
+
+static void profileInto(double *seconds) { profile = seconds; }
+
+__attribute__((visibility("default")))
+const struct TwExports twExports __asm__(TW_EXPORTS_SYMBOL) = {
+    twCall, twCallShapes, twLastError, twSetThreads, profileInto};

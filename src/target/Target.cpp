@@ -1,0 +1,122 @@
+#include "target/Target.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/Threading.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include <mutex>
+#include <unistd.h>
+
+namespace tw {
+namespace {
+
+void initializeBackends() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+  });
+}
+
+const llvm::Target &backendFor(const llvm::Triple &triple) {
+  std::string ignored;
+  return *llvm::TargetRegistry::lookupTarget(triple, ignored);
+}
+
+std::string hostFeatures() {
+  std::vector<std::string> features;
+  for (const auto &feature : llvm::sys::getHostCPUFeatures())
+    features.push_back((feature.second ? "+" : "-") + feature.first().str());
+  llvm::sort(features);
+  return llvm::join(features, ",");
+}
+
+void readHostCache(int name, int64_t &bytes) {
+  if (long found = sysconf(name); found > 0)
+    bytes = found;
+}
+
+int defaultThreads() {
+  int count = 0;
+  const char *text = getenv("TILEWRIGHT_NUM_THREADS");
+  if (text && llvm::to_integer(text, count) && count > 0)
+    return count;
+  return llvm::hardware_concurrency().compute_thread_count();
+}
+
+} // namespace
+
+llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
+                                        int threads) {
+  initializeBackends();
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  llvm::Triple wanted =
+      triple.empty() ? host : llvm::Triple(llvm::Triple::normalize(triple));
+  Target target;
+  target.isX86 = wanted.getArch() == llvm::Triple::x86_64;
+  if (!wanted.isOSLinux() ||
+      !(target.isX86 || wanted.getArch() == llvm::Triple::aarch64))
+    return llvm::createStringError(
+        "unsupported target '" + triple +
+        "': the targets are x86_64-linux-gnu and aarch64-linux-gnu");
+  target.triple = wanted.str();
+  target.threads = threads > 0 ? threads : defaultThreads();
+
+  bool native =
+      wanted.getArch() == host.getArch() && (cpu.empty() || cpu == "native");
+  if (native) {
+    target.cpu = llvm::sys::getHostCPUName();
+    target.features = hostFeatures();
+  } else {
+    target.cpu = !cpu.empty() ? cpu : target.isX86 ? "x86-64" : "generic";
+  }
+
+  const llvm::Target &backend = backendFor(wanted);
+  std::unique_ptr<llvm::MCSubtargetInfo> info(
+      backend.createMCSubtargetInfo(wanted, "", ""));
+  bool known = info->isCPUStringValid(target.cpu);
+  if (known)
+    info.reset(
+        backend.createMCSubtargetInfo(wanted, target.cpu, target.features));
+  if (!known || (target.isX86 && !info->checkFeatures("+64bit")))
+    return llvm::createStringError("unknown CPU '" + cpu + "' for " +
+                                   wanted.getArchName());
+
+  if (!target.isX86) {
+    target.vectorRegisters = 32;
+  } else if (info->checkFeatures("+avx512f,+avx512vl")) {
+    target.assumeLanes(16);
+    target.level2Bytes = 1 << 20;
+  } else if (info->checkFeatures("+avx")) {
+    target.assumeLanes(8);
+  }
+  if (native) {
+    readHostCache(_SC_LEVEL1_DCACHE_SIZE, target.level1Bytes);
+    readHostCache(_SC_LEVEL2_CACHE_SIZE, target.level2Bytes);
+    readHostCache(_SC_LEVEL3_CACHE_SIZE, target.level3Bytes);
+    // A server reports the whole socket's, of which one core gets a part.
+    target.level3Bytes = std::min<int64_t>(target.level3Bytes, 32 << 20);
+  }
+  return target;
+}
+
+void Target::assumeLanes(int lanes) {
+  vectorBytes = 4 * lanes;
+  if (isX86)
+    vectorRegisters = lanes >= 16 ? 32 : 16;
+}
+
+std::unique_ptr<llvm::TargetMachine> Target::createMachine() const {
+  llvm::Triple parsed(triple);
+  return std::unique_ptr<llvm::TargetMachine>(
+      backendFor(parsed).createTargetMachine(
+          parsed, cpu, features, llvm::TargetOptions(), llvm::Reloc::PIC_,
+          llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+} // namespace tw

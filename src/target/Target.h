@@ -1,0 +1,36 @@
+/// The CPU as data: all that the scheduler and the backend know of it.
+#pragma once
+
+#include "support/Mlir.h"
+#include "llvm/Support/Error.h"
+#include <string>
+
+namespace llvm {
+class TargetMachine;
+} // namespace llvm
+
+namespace tw {
+
+struct Target {
+  std::string triple, cpu, features;
+  int64_t vectorBytes = 16;
+  int64_t vectorRegisters = 16;
+  int64_t level1Bytes = 32 << 10, level2Bytes = 512 << 10;
+  int64_t level3Bytes = 16 << 20;
+  int threads = 1;
+  bool isX86 = true;
+
+  static constexpr int64_t cacheLineBytes = 64;
+
+  /// Empty `triple` and `cpu` mean this machine's, and 0 `threads` what a
+  /// library would start with here.
+  static llvm::Expected<Target> describe(StringRef triple, StringRef cpu,
+                                         int threads);
+
+  /// Schedules for vectors of `lanes` f32, whatever the hardware's width.
+  void assumeLanes(int lanes);
+
+  std::unique_ptr<llvm::TargetMachine> createMachine() const;
+};
+
+} // namespace tw
