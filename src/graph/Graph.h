@@ -1,0 +1,142 @@
+/// A run of structured ops as one dataflow graph: what the optimiser rewrites.
+#pragma once
+
+#include "graph/Expr.h"
+#include "graph/Layout.h"
+#include "support/SourceOp.h"
+
+namespace tw {
+
+struct Tensor {
+  enum Role {
+    /// Lent by the caller, as the argument numbered `argument`.
+    Input,
+    Output,
+    /// Known from the source, as `data`.
+    Constant,
+    /// Computed from constants, while compiling.
+    Folded,
+    Temporary,
+  };
+
+  Role role = Temporary;
+  Type element;
+  SmallVector<Index, 4> shape;
+  Layout layout;
+  unsigned argument = 0;
+  ArrayRef<char> data;
+  /// For an output, the input that stands for its earlier contents.
+  std::optional<TensorId> overwrites;
+
+  bool isKnown() const { return role == Constant || role == Folded; }
+  int64_t elementBytes() const;
+};
+
+struct Accumulator {
+  /// `init` uses only the parallel loops.
+  Expr init, update;
+};
+
+struct Store {
+  SmallVector<Index, 4> indices;
+  Expr value;
+};
+
+/// A loop nest that computes one tensor: a structured op, with the ops before
+/// and after it that have been folded into its body.
+struct Stage {
+  /// The parallel loops, then those of the reduction.
+  SmallVector<Index, 4> extents;
+  unsigned parallelLoops = 0;
+  SmallVector<Accumulator, 1> accumulators;
+  TensorId result = 0;
+  /// Run once the reduction has ended. Most stages have one store, indexed by
+  /// the parallel loops in order. With several, they fill a window, and those
+  /// that fall outside the result are skipped.
+  SmallVector<Store, 1> stores;
+
+  /// Tells the stage apart in reports and saved schedules.
+  std::string name;
+  std::vector<SourceOp> sources;
+  std::string algorithm;
+  std::vector<std::string> remarks;
+  /// The source's arithmetic, where a rewrite has left less of it.
+  std::optional<double> sourceFlops;
+  /// Added by the compiler: it does none of the source's arithmetic.
+  bool isHelper = false;
+  /// Shares a kernel with the stage that reads it.
+  bool staysWithConsumer = false;
+  /// Shares a kernel with no producer.
+  bool standsAlone = false;
+
+  /// Loop `i` as an index: its variable, or 0 where it has a single trip.
+  Index loop(unsigned i) const;
+  SmallVector<Index, 4> loops() const;
+  SmallVector<Index, 4> parallelPoint() const;
+  ArrayRef<Index> parallelExtents() const {
+    return ArrayRef(extents).take_front(parallelLoops);
+  }
+  bool reduces() const { return !accumulators.empty(); }
+  bool storesWindow() const { return stores.size() > 1; }
+
+  /// Whether an access at `indices` follows a window of stores, and so is
+  /// skipped where that leaves the result.
+  bool isClipped(ArrayRef<Index> indices) const;
+
+  SmallVector<Expr> roots() const;
+  void setRoots(ArrayRef<Expr> roots);
+  /// The loads and gathers.
+  SmallVector<Expr> reads() const;
+  SmallVector<TensorId> tensorsRead() const;
+};
+
+/// A dynamic extent, offset or stride. Symbol `i` is variable `-1 - i`.
+struct Symbol {
+  unsigned argument = 0;
+  /// What the scheduler assumes.
+  int64_t typical = 1024;
+};
+
+struct Graph {
+  ExprPool pool;
+  std::deque<Tensor> tensors;
+  /// Producers come before their consumers.
+  std::vector<Stage> stages;
+  std::vector<Symbol> symbols;
+  /// Constants that had to be unpacked.
+  std::deque<std::vector<char>> ownedData;
+
+  TensorId addTensor(Type element, ArrayRef<Index> shape);
+  Expr load(TensorId tensor, ArrayRef<Index> indices, Expr outside = nullptr);
+  /// A stage that gives each element of a new temporary the value that `value`
+  /// makes of its indices. It is not yet among `stages`.
+  Stage makeStage(ArrayRef<Index> shape,
+                  function_ref<Expr(ArrayRef<Index>)> value);
+  /// As `makeStage`, for a stage that does a part of `owner`'s work.
+  Stage makeHelper(const Stage &owner, StringRef role, ArrayRef<Index> shape,
+                   function_ref<Expr(ArrayRef<Index>)> value);
+  void rewrite(Stage &stage, function_ref<Expr(Expr, ExprNode &)> change);
+
+  /// Visits each stage in order; those that `visit` appends come before it.
+  void expandStages(function_ref<void(Stage &, std::vector<Stage> &)> visit);
+
+  /// Whether `roots` take nothing from a call, nor can fail.
+  bool readsOnlyKnown(ArrayRef<Expr> roots) const;
+  /// Whether `expr` is data that the compiler can work out.
+  bool isKnown(Expr expr) const;
+  /// The value of `index` for typical symbols.
+  int64_t typical(const Index &index) const;
+  double typicalVolume(ArrayRef<Index> extents) const;
+  /// Per tensor, the stages that read it.
+  std::vector<SmallVector<unsigned, 2>> readers() const;
+};
+
+/// The loops of `stage` that `expr` varies with.
+SmallVector<unsigned> loopsUsed(const Stage &stage, Expr expr);
+
+bool isStatic(ArrayRef<Index> extents);
+
+/// The bytes of a scalar in memory, or 0 for a type that stages cannot hold.
+int64_t storageBytes(Type type);
+
+} // namespace tw

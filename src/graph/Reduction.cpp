@@ -1,0 +1,94 @@
+#include "graph/Reduction.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace tw {
+namespace {
+
+TypedAttr identityOf(Expr combine) {
+  using namespace arith;
+  Type type = combine->type;
+  if (combine->is<AddFOp>())
+    return FloatAttr::get(type, -0.0);
+  if (combine->is<MulFOp>())
+    return FloatAttr::get(type, 1);
+  if (combine->is<MaximumFOp, MinimumFOp>())
+    return FloatAttr::get(type,
+                          combine->is<MaximumFOp>() ? -INFINITY : INFINITY);
+  if (combine->is<MaxNumFOp, MinNumFOp>())
+    return FloatAttr::get(type, NAN);
+  if (!type.isIntOrIndex())
+    return nullptr;
+  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  if (combine->is<AddIOp, OrIOp, XOrIOp, MaxUIOp>())
+    return IntegerAttr::get(type, APInt::getZero(bits));
+  if (combine->is<MulIOp>())
+    return IntegerAttr::get(type, APInt(bits, 1));
+  if (combine->is<AndIOp, MinUIOp>())
+    return IntegerAttr::get(type, APInt::getAllOnes(bits));
+  if (combine->is<MaxSIOp>())
+    return IntegerAttr::get(type, APInt::getSignedMinValue(bits));
+  if (combine->is<MinSIOp>())
+    return IntegerAttr::get(type, APInt::getSignedMaxValue(bits));
+  return nullptr;
+}
+
+} // namespace
+
+bool Reduction::isFloatSum() const { return combine->is<arith::AddFOp>(); }
+
+std::optional<Reduction> matchReduction(const Stage &stage) {
+  if (stage.accumulators.size() != 1)
+    return std::nullopt;
+  Expr combine = stage.accumulators[0].update;
+  TypedAttr identity = identityOf(combine);
+  if (!identity)
+    return std::nullopt;
+  Expr running = combine->operands[0], term = combine->operands[1];
+  if (running->kind != ExprNode::Accumulator)
+    std::swap(running, term);
+  if (running->kind != ExprNode::Accumulator ||
+      contains(term, ExprNode::Accumulator))
+    return std::nullopt;
+  return Reduction{running, combine, term, identity};
+}
+
+std::optional<Contraction> matchContraction(const Stage &stage) {
+  std::optional<Reduction> sum = matchReduction(stage);
+  if (!sum || !sum->combine->is<arith::AddFOp, arith::AddIOp>() ||
+      !sum->term->is<arith::MulFOp, arith::MulIOp>())
+    return std::nullopt;
+  Contraction contraction{{sum->term->operands[0], sum->term->operands[1]}};
+  for (int side : {0, 1}) {
+    if (!contains(contraction.factors[side], ExprNode::Load))
+      return std::nullopt;
+    SmallVector<unsigned> other =
+        loopsUsed(stage, contraction.factors[1 - side]);
+    for (unsigned loop : loopsUsed(stage, contraction.factors[side]))
+      if (loop < stage.parallelLoops && !llvm::is_contained(other, loop))
+        contraction.ownLoops[side].push_back(loop);
+  }
+  return contraction;
+}
+
+Expr slidingLoad(const Stage &stage, Expr expr) {
+  for (Expr node : nodesOf(expr)) {
+    if (node->kind != ExprNode::Load)
+      continue;
+    for (const Index &index : node->indices) {
+      // `32 * head + k` mixes loops too, but reaches each element once.
+      bool parallel = false, reduced = false;
+      double points = 1;
+      for (unsigned loop = 0; loop < stage.extents.size(); ++loop)
+        if (index.uses(loop)) {
+          (loop < stage.parallelLoops ? parallel : reduced) = true;
+          points *= stage.extents[loop].bounds().high;
+        }
+      Bounds reach = index.bounds();
+      if (parallel && reduced && points > double(reach.high) - reach.low + 1)
+        return node;
+    }
+  }
+  return nullptr;
+}
+
+} // namespace tw

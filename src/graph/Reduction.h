@@ -1,0 +1,29 @@
+/// Recognises reductions, contractions and windows by their dataflow.
+#pragma once
+
+#include "graph/Graph.h"
+
+namespace tw {
+
+/// A stage whose one accumulator is `running = combine(running, term)`, with a
+/// `combine` that may be reordered.
+struct Reduction {
+  Expr running, combine, term;
+  TypedAttr identity;
+  bool isFloatSum() const;
+};
+std::optional<Reduction> matchReduction(const Stage &stage);
+
+/// A reduction that sums `factors[0] * factors[1]`.
+struct Contraction {
+  std::array<Expr, 2> factors;
+  /// Per factor, the parallel loops that the other does not vary with.
+  std::array<SmallVector<unsigned>, 2> ownLoops;
+};
+std::optional<Contraction> matchContraction(const Stage &stage);
+
+/// The load in `expr` that slides: one of its indices mixes a parallel loop
+/// with one of the reduction, so that its elements are read repeatedly.
+Expr slidingLoad(const Stage &stage, Expr expr);
+
+} // namespace tw
