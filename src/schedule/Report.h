@@ -1,19 +1,12 @@
 /// What the compiler decided, for people to read.
 #pragma once
 
+#include "support/SourceOp.h"
 #include <cstdint>
 #include <string>
 #include <vector>
 
 namespace tw {
-
-/// An op of the user's program.
-struct SourceOp {
-  /// Such as `linalg.matmul`.
-  std::string name;
-  /// `file:line:column`.
-  std::string location;
-};
 
 struct KernelReport {
   /// The root's name, as saved schedules spell it.

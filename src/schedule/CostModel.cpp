@@ -1,0 +1,350 @@
+#include "schedule/CostModel.h"
+#include "schedule/Throughput.h"
+#include <numeric>
+
+namespace tw {
+namespace {
+
+// Measured on one core, with the prefetchers following.
+constexpr double level2BytesPerCycle = 28, level3BytesPerCycle = 12,
+                 memoryBytesPerCycle = 6;
+/// Starting a run of addresses costs as much as this many bytes of it.
+constexpr double runStartBytes = 160;
+constexpr double launchCycles = 200, taskCycles = 40, wakeCycles = 2500;
+
+int offsetVariable(unsigned loop) { return firstTileVariable - 2 * loop; }
+int sizeVariable(unsigned loop) { return offsetVariable(loop) - 1; }
+
+uint64_t loopsMoving(const Box &box) {
+  uint64_t loops = 0;
+  for (const Span &span : box)
+    span.offset.forEachVariable([&](int id) {
+      if (id <= firstTileVariable)
+        loops |= uint64_t(1) << (firstTileVariable - id) / 2;
+    });
+  return loops;
+}
+
+SmallVector<Index, 4> sizesOf(const Box &box) {
+  return llvm::map_to_vector<4>(box,
+                                [](const Span &span) { return span.size; });
+}
+
+/// Whether `offset` is a multiple of `width` once the root's tiles are.
+bool canStartAtPanel(const Index &offset, int64_t width, int64_t extent) {
+  return llvm::all_of(llvm::seq(3), [&](int64_t tile) {
+    int64_t start = offset.evaluate([&](int id) {
+      return id <= firstTileVariable ? tile * width : (1 << 20) + 1;
+    });
+    return start % width == 0 || start >= extent;
+  });
+}
+
+/// The share of `bytes`, used over and over, that a cache fails to keep.
+double missRatio(double bytes, double capacity) {
+  return std::clamp((bytes - 0.55 * capacity) / capacity, 0.0, 1.0);
+}
+
+} // namespace
+
+CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
+                     const Target &target, ArrayRef<unsigned> stages)
+    : graph(graph), target(target) {
+  const Stage &root = graph.stages[stages.back()];
+  Box tile;
+  for (auto [loop, extent] : llvm::enumerate(root.extents)) {
+    rootExtents.push_back(std::max<int64_t>(graph.typical(extent), 1));
+    tile.push_back(
+        {Index::variable(offsetVariable(loop), {0, Bounds::infinity}),
+         Index::variable(sizeVariable(loop), {1, Bounds::infinity})});
+    if (extent == 1)
+      tile.back() = {0, 1};
+  }
+  granules.assign(root.extents.size(), 1);
+  KernelNodes described = describeStages(graph, stages);
+  Plan plan = planFusion(described.nodes, tile, {}, Sharing::BoundingTile);
+  fusable = plan.unfused.empty() && plan.steps.size() == stages.size();
+
+  for (const Step &step : plan.steps) {
+    const Stage &stage = graph.stages[stages[step.node]];
+    const RegisterTile &registers = registerTiles[stages[step.node]];
+    const Node &node = described.nodes[step.node];
+    StepModel model{&stage, &registers, sizesOf(step.tile),
+                    loopsMoving(step.tile)};
+    auto addOperand = [&](TensorId tensor, const Access &access, bool isScratch,
+                          bool isWritten) {
+      Box box = footprint(access, step.tile);
+      model.operands.push_back(
+          {tensor, sizesOf(box), loopsMoving(box), isScratch, isWritten});
+    };
+    for (auto [read, tensor] :
+         llvm::zip_equal(node.reads, described.tensors[step.node]))
+      addOperand(tensor, read.access, read.producer.has_value(), false);
+    addOperand(stage.result, node.writes[0], &stage != &root, true);
+
+    SmallVector<Expr> finish, updates;
+    for (const Store &store : stage.stores)
+      finish.push_back(store.value);
+    for (const Accumulator &accumulator : stage.accumulators)
+      finish.push_back(accumulator.init), updates.push_back(accumulator.update);
+    model.bodyCycles = bodyCycles(updates);
+    model.finishCycles =
+        bodyCycles(finish, stage.stores.size()) + 1.5 * registers.transposes;
+    steps.push_back(std::move(model));
+
+    auto align = [&](unsigned loop, int64_t multiple) {
+      LoopSet moving = loopsMoving({step.tile[loop]});
+      if (llvm::popcount(moving) == 1) {
+        int64_t &granule = granules[llvm::countr_zero(moving)];
+        granule = std::lcm(granule, multiple);
+      }
+    };
+    if (registers.columnOperand && &stage != &root &&
+        graph.tensors[registers.columnOperand->id].layout.isBlocked())
+      fusable &= canStartAtPanel(
+          step.tile[*registers.vectorLoop].offset, registers.width(),
+          graph.typical(stage.extents[*registers.vectorLoop]));
+    if (registers.vectorLoop)
+      align(*registers.vectorLoop,
+            registers.columnOperand ? registers.width() : registers.lanes);
+  }
+}
+
+/// One tiling of one kernel.
+class CostModel::Estimate {
+public:
+  Estimate(const CostModel &model, Kernel &kernel)
+      : model(model), graph(model.graph), target(model.target), kernel(kernel),
+        sizes(model.rootExtents), trips(sizes.size(), 1) {
+    for (unsigned loop : kernel.order) {
+      sizes[loop] = std::min(kernel.tileSizes[loop], sizes[loop]);
+      trips[loop] = llvm::divideCeil(model.rootExtents[loop], sizes[loop]);
+      if (loop < model.steps.back().stage->parallelLoops)
+        tasks *= trips[loop];
+    }
+    threads = std::min<double>(target.threads, tasks);
+    for (const StepModel &step : model.steps)
+      for (const Operand &operand : step.operands)
+        if (operand.isWritten || !operand.isScratch)
+          // What only streams through displaces less than its size.
+          workingSet += bytesOf(operand) * (operand.isScratch ? 1 : 0.7);
+  }
+
+  void run() {
+    double work = tasks * taskCycles;
+    kernel.rowsOutside.clear();
+    for (const StepModel &step : model.steps) {
+      bool mayChoose = step.tile->columnOperand || step.tile->transposes;
+      double outside = stepCycles(step, true);
+      double inside = mayChoose ? stepCycles(step, false) : INFINITY;
+      kernel.rowsOutside.push_back(outside < inside);
+      work += std::min(outside, inside);
+    }
+    // The slowest thread decides, and small tasks even out delays.
+    double fullTasks = 1;
+    for (unsigned loop : kernel.order)
+      if (loop < model.steps.back().stage->parallelLoops)
+        fullTasks *= double(model.rootExtents[loop]) / sizes[loop];
+    double share = std::min(std::ceil(tasks / threads) / fullTasks,
+                            1 / threads + 0.5 / fullTasks);
+    double shared = work * (share + 0.03 / tasks) + wakeCycles;
+    kernel.isThreaded = tasks > 1 && work > 4 * wakeCycles;
+    kernel.cycles =
+        launchCycles + (kernel.isThreaded && threads > 1 ? shared : work);
+  }
+
+private:
+  /// For a tile away from the edges.
+  int64_t evaluate(const Index &index) const {
+    return std::max<int64_t>(0, index.evaluate([&](int id) {
+      if (id > firstTileVariable)
+        return graph.symbols[-1 - id].typical;
+      unsigned loop = (firstTileVariable - id) / 2;
+      return id == sizeVariable(loop) || trips[loop] > 2 ? sizes[loop] : 0;
+    }));
+  }
+
+  double bytesOf(const Operand &operand) const {
+    double bytes = graph.tensors[operand.tensor].elementBytes();
+    for (const Index &size : operand.sizes)
+      bytes *= evaluate(size);
+    return bytes;
+  }
+
+  /// How often something that moves with `loops` runs, in full tiles, when it
+  /// is placed inside the last of `placement`.
+  double executions(LoopSet loops, LoopSet placement) const {
+    ArrayRef<unsigned> order = kernel.order;
+    while (!order.empty() &&
+           (!(placement >> order.back() & 1) || trips[order.back()] == 1))
+      order = order.drop_back();
+    double count = 1, whole = 1;
+    for (unsigned loop : order) {
+      double exact = double(model.rootExtents[loop]) / sizes[loop];
+      count *=
+          loops >> loop & 1 ? 0.85 * exact + 0.15 * trips[loop] : trips[loop];
+      whole *= trips[loop];
+    }
+    // Threads that share an outer tile each compute what is hoisted to it.
+    if (whole < tasks)
+      count *= (whole + threads - std::gcd(int64_t(whole), int64_t(threads))) /
+               whole;
+    return count;
+  }
+
+  /// The bytes of the operand that are next to each other.
+  double runBytes(const Operand &operand) const {
+    const Tensor &tensor = graph.tensors[operand.tensor];
+    if (operand.isScratch || tensor.layout.isBlocked())
+      return bytesOf(operand);
+    double bytes = tensor.elementBytes();
+    for (const Axis &axis : llvm::reverse(tensor.layout.axes)) {
+      int64_t size = evaluate(operand.sizes[axis.dimension]);
+      bytes *= size;
+      if (size < graph.typical(tensor.shape[axis.dimension]))
+        break;
+    }
+    return bytes;
+  }
+
+  double fetchCycles(const Operand &operand, double bytes, double run) const {
+    const Tensor &tensor = graph.tensors[operand.tensor];
+    double total = operand.isScratch ? workingSet
+                                     : graph.typicalVolume(tensor.shape) *
+                                           tensor.elementBytes();
+    double fromMemory = missRatio(2 * total, target.level3Bytes);
+    double perByte = fromMemory / memoryBytesPerCycle +
+                     (1 - fromMemory) / level3BytesPerCycle;
+    return bytes * perByte * (1 + runStartBytes / std::max(run, 4.0));
+  }
+
+  /// The bytes that enter the second cache when the step first touches the
+  /// operand in each of its `runs`.
+  double firstTouchBytes(const StepModel &step, const Operand &operand,
+                         double runs) const {
+    double bytes = bytesOf(operand),
+           evicted = missRatio(workingSet, target.level2Bytes);
+    if (operand.isScratch)
+      return bytes * runs * evicted;
+    const Tensor &tensor = graph.tensors[operand.tensor];
+    double total = graph.typicalVolume(tensor.shape) * tensor.elementBytes();
+    double distinct =
+        std::min(runs, executions(operand.loops, operand.loops)) * bytes;
+    double once = std::min(total, distinct);
+    double lost = missRatio(workingSet + total, target.level2Bytes);
+    // A small temporary is still there from the kernel that wrote it.
+    double cold = tensor.role == Tensor::Temporary ? std::max(lost, 0.3) : 1;
+    return once * cold + (distinct - once) * lost +
+           (runs * bytes - distinct) * evicted;
+  }
+
+  /// What one run of a step works on: `batches` products or sweeps.
+  struct Shape {
+    int64_t rows = 1, columns = 1;
+    double depth = 1, batches = 1;
+  };
+
+  Shape shapeOf(const StepModel &step) const {
+    const RegisterTile &tile = *step.tile;
+    Shape shape;
+    for (unsigned loop : tile.outerLoops)
+      shape.batches *= evaluate(step.extents[loop]);
+    for (unsigned loop : tile.reductionLoops)
+      if (loop != tile.vectorLoop)
+        shape.depth *= evaluate(step.extents[loop]);
+    if (tile.vectorLoop)
+      shape.columns = evaluate(step.extents[*tile.vectorLoop]);
+    // Row loops merge only inside those whose tiles are all alike.
+    bool merges = true;
+    for (unsigned loop : llvm::reverse(tile.rowLoops)) {
+      int64_t extent = evaluate(step.extents[loop]);
+      if (merges)
+        shape.rows *= extent;
+      else
+        shape.batches *= extent;
+      std::optional<int64_t> whole = step.stage->extents[loop].constant();
+      merges &= whole && extent && *whole % extent == 0;
+    }
+    return shape;
+  }
+
+  double computeCycles(const StepModel &step, const Shape &shape) const {
+    const RegisterTile &tile = *step.tile;
+    if (tile.columnOperand)
+      return shape.batches * productCycles(shape.rows, shape.columns,
+                                           shape.depth,
+                                           {tile.rows, tile.vectors},
+                                           tile.lanes, step.finishCycles);
+    double vectors = llvm::divideCeil(shape.columns, tile.lanes);
+    double rows =
+        tile.transposes ? llvm::alignTo(shape.rows, tile.rows) : shape.rows;
+    double reduce =
+        step.stage->reduces() ? vectors * shape.depth * step.bodyCycles : 0;
+    bool acrossLanes =
+        tile.vectorLoop && *tile.vectorLoop >= step.stage->parallelLoops;
+    double finish =
+        acrossLanes ? 12 + step.finishCycles : vectors * step.finishCycles;
+    return shape.batches * rows *
+           (reduce + finish + 2 + 0.5 * step.stage->stores.size());
+  }
+
+  double stepCycles(const StepModel &step, bool rowsOutside) const {
+    const RegisterTile &tile = *step.tile;
+    bool isRoot = &step == &model.steps.back();
+    double runs = executions(step.loops, isRoot ? ~LoopSet(0) : step.loops);
+    Shape shape = shapeOf(step);
+    double compute = runs * (computeCycles(step, shape) + 10), memory = 0,
+           nearby = 0;
+    double panels = llvm::divideCeil(shape.columns, tile.width());
+    double rowTiles = llvm::divideCeil(shape.rows, tile.rows);
+
+    for (const Operand &operand : step.operands) {
+      double element = graph.tensors[operand.tensor].elementBytes();
+      double run = runBytes(operand);
+      bool isRows = tile.rowOperand && tile.rowOperand->id == operand.tensor;
+      bool isColumns =
+          tile.columnOperand && tile.columnOperand->id == operand.tensor;
+      bool isPacked = graph.tensors[operand.tensor].layout.isBlocked();
+      // A narrow walk breaks long runs, unless what it skips stays at hand.
+      bool walksNarrowly = isColumns         ? !isPacked && shape.depth > 16
+                           : tile.transposes ? operand.isWritten != rowsOutside
+                                             : !isRows && !rowsOutside;
+      if (walksNarrowly && !isPacked && shape.columns > tile.width())
+        run = std::min(run, tile.width() * element);
+      memory += fetchCycles(operand, firstTouchBytes(step, operand, runs), run);
+      if (!isRows && !isColumns)
+        continue;
+
+      // The outer of the two keeps one strip at hand, and the inner all of it.
+      double slice =
+          std::min(bytesOf(operand), shape.depth * element *
+                                         (isRows ? shape.rows : shape.columns));
+      double again =
+          runs * shape.batches * slice * ((isRows ? panels : rowTiles) - 1);
+      double kept =
+          isRows == rowsOutside ? slice / (isRows ? rowTiles : panels) : slice;
+      memory += fetchCycles(
+          operand, again * missRatio(1.15 * kept, target.level2Bytes), run);
+      nearby += again * missRatio(1.5 * kept, target.level1Bytes) /
+                level2BytesPerCycle;
+      // Weights that arrive while the first rows wait for them cannot overlap.
+      if (isColumns && rowsOutside && rowTiles > 1 && !operand.isScratch)
+        compute += 0.5 * fetchCycles(operand,
+                                     firstTouchBytes(step, operand, runs), run);
+    }
+    return overlapped(compute + 0.08 * nearby, memory);
+  }
+
+  const CostModel &model;
+  const Graph &graph;
+  const Target &target;
+  Kernel &kernel;
+  SmallVector<int64_t> sizes, trips;
+  double tasks = 1, threads = 1, workingSet = 0;
+};
+
+void CostModel::estimate(Kernel &kernel) const {
+  Estimate(*this, kernel).run();
+}
+
+} // namespace tw

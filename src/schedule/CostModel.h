@@ -1,0 +1,51 @@
+/// Estimates how long a kernel takes, for any tiling of its root.
+#pragma once
+
+#include "schedule/KernelPlan.h"
+#include "target/Target.h"
+
+namespace tw {
+
+/// Plans the kernel once, with symbolic tile sizes, so that trying a tiling
+/// only evaluates numbers.
+class CostModel {
+public:
+  CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
+            const Target &target, ArrayRef<unsigned> stages);
+
+  /// False where the planner cannot fuse one of the stages.
+  bool isFusable() const { return fusable; }
+  /// What a tile of the root's `loop` should be a multiple of.
+  int64_t granule(unsigned loop) const { return granules[loop]; }
+
+  /// Reads the tile sizes and the order, and sets the rest.
+  void estimate(Kernel &kernel) const;
+
+private:
+  /// The root's loops that something moves with.
+  using LoopSet = uint64_t;
+
+  struct Operand {
+    TensorId tensor;
+    SmallVector<Index, 4> sizes;
+    LoopSet loops;
+    bool isScratch, isWritten;
+  };
+  struct StepModel {
+    const Stage *stage;
+    const RegisterTile *tile;
+    SmallVector<Index, 4> extents;
+    LoopSet loops;
+    SmallVector<Operand, 4> operands;
+    double bodyCycles, finishCycles;
+  };
+  class Estimate;
+
+  const Graph &graph;
+  const Target &target;
+  SmallVector<int64_t> rootExtents, granules;
+  std::vector<StepModel> steps;
+  bool fusable = true;
+};
+
+} // namespace tw

@@ -1,0 +1,111 @@
+// A schedule in words and numbers.
+#include "graph/Reduction.h"
+#include "schedule/KernelPlan.h"
+#include "schedule/Scheduler.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace tw {
+namespace {
+
+double volumeOf(ArrayRef<Index> extents) {
+  double volume = 1;
+  for (const Index &extent : extents)
+    volume *= extent.constant().value_or(0);
+  return volume;
+}
+
+double flopsOf(const Stage &stage) {
+  auto count = [](ArrayRef<Expr> roots) {
+    return llvm::count_if(nodesOf(roots), [](Expr node) {
+      return node->kind == ExprNode::Op &&
+             node->operands[0]->type == node->type;
+    });
+  };
+  SmallVector<Expr> updates, values;
+  for (const Accumulator &accumulator : stage.accumulators)
+    updates.push_back(accumulator.update);
+  for (const Store &store : stage.stores)
+    values.push_back(store.value);
+  return count(updates) * volumeOf(stage.extents) +
+         count(values) * volumeOf(stage.parallelExtents());
+}
+
+std::string algorithmOf(const Graph &graph, const Kernel &kernel) {
+  SmallVector<std::string> named;
+  bool reduces = false;
+  for (unsigned position : kernel.stages) {
+    const Stage &stage = graph.stages[position];
+    reduces |= stage.reduces();
+    if (!stage.algorithm.empty())
+      named.push_back(stage.algorithm);
+    else if (!stage.isHelper && matchContraction(stage))
+      named.push_back("contraction");
+  }
+  return !named.empty() ? llvm::join(named, " + ")
+         : reduces      ? "reduction"
+                        : "elementwise";
+}
+
+std::string describeStep(const Stage &stage, const Step &step,
+                         const RegisterTile &tile) {
+  SmallVector<std::string> sizes;
+  for (const Span &span : step.tile) {
+    std::optional<SmallVector<int64_t>> values = valuesOf(span.size);
+    int64_t largest = values ? values->back() : span.size.bounds().high;
+    sizes.push_back(largest == Bounds::infinity ? "?"
+                                                : std::to_string(largest));
+  }
+  return stage.name + ": tile " +
+         (sizes.empty() ? "1" : llvm::join(sizes, "x")) + " at depth " +
+         std::to_string(step.depth) + ", registers " +
+         std::to_string(tile.rows) + "x" + std::to_string(tile.width());
+}
+
+} // namespace
+
+void describeKernels(const Graph &graph, const Schedule &schedule,
+                     Report &report) {
+  DenseMap<TensorId, unsigned> kernelOf;
+  for (const Kernel &kernel : schedule.kernels) {
+    const Stage &root = graph.stages[kernel.stages.back()];
+    KernelReport entry{root.name};
+    entry.algorithm = algorithmOf(graph, kernel);
+    for (const Index &extent : root.extents)
+      entry.extents.push_back(extent.constant().value_or(-1));
+    entry.tileSizes.assign(kernel.tileSizes.begin(), kernel.tileSizes.end());
+
+    DenseSet<TensorId> seen;
+    auto touch = [&](TensorId id) {
+      entry.bytes +=
+          volumeOf(graph.tensors[id].shape) * graph.tensors[id].elementBytes();
+    };
+    for (const Step &step : planKernel(graph, kernel).plan.steps) {
+      unsigned position = kernel.stages[step.node];
+      const Stage &stage = graph.stages[position];
+      entry.steps.push_back(
+          describeStep(stage, step, schedule.registerTiles[position]));
+      llvm::append_range(entry.remarks, stage.remarks);
+      entry.flops +=
+          stage.isHelper ? 0 : stage.sourceFlops.value_or(flopsOf(stage));
+      entry.executedFlops += flopsOf(stage);
+      for (const SourceOp &op : stage.sources) {
+        llvm::erase(entry.ops, op);
+        entry.ops.push_back(op);
+      }
+      for (TensorId read : stage.tensorsRead()) {
+        if (!seen.insert(read).second)
+          continue;
+        touch(read);
+        if (kernelOf.count(read))
+          entry.producers.push_back(kernelOf[read]);
+      }
+      seen.insert(stage.result);
+    }
+    touch(root.result);
+    llvm::append_range(entry.remarks, kernel.remarks);
+    kernelOf[root.result] = report.kernels.size();
+    report.kernels.push_back(std::move(entry));
+  }
+}
+
+} // namespace tw

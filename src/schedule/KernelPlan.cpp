@@ -1,0 +1,145 @@
+#include "schedule/KernelPlan.h"
+#include "graph/Reduction.h"
+#include <map>
+#include <set>
+
+namespace tw {
+namespace {
+
+/// Widens `access` to take in `indices`, if they differ only by constants.
+bool absorb(Access &access, ArrayRef<Index> indices) {
+  for (auto [first, index] : llvm::zip_equal(access.indices, indices))
+    if (!(index - first).constant())
+      return false;
+  for (auto [first, window, index] :
+       llvm::zip_equal(access.indices, access.window, indices)) {
+    Index end = first + max(window, index - first + 1);
+    first = first + min(0, index - first);
+    window = end - first;
+  }
+  return true;
+}
+
+Access accessOf(const Tensor &tensor, ArrayRef<Index> indices, bool clamped) {
+  return {SmallVector<Index, 4>(indices), tensor.shape,
+          SmallVector<Index, 4>(indices.size(), 1), clamped};
+}
+
+void collectBounds(const Index &index, std::map<int, Bounds> &variables) {
+  for (const Index::Term &term : index.terms())
+    for (const auto &atom : term.atoms) {
+      if (atom->kind == Atom::Variable)
+        variables[atom->id] = atom->bounds;
+      collectBounds(atom->left, variables);
+      collectBounds(atom->right, variables);
+    }
+}
+
+} // namespace
+
+KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages) {
+  KernelNodes described;
+  DenseMap<TensorId, unsigned> producers;
+  for (unsigned position : stages) {
+    const Stage &stage = graph.stages[position];
+    Node &node = described.nodes.emplace_back();
+    SmallVector<TensorId, 4> &tensors = described.tensors.emplace_back();
+    node.extents = stage.extents;
+    for (unsigned loop = 0; loop < stage.extents.size(); ++loop)
+      node.whole.push_back(loop >= stage.parallelLoops);
+    node.writes = {
+        accessOf(graph.tensors[stage.result], stage.stores[0].indices, false)};
+    for (const Store &store : stage.stores)
+      absorb(node.writes[0], store.indices);
+
+    for (Expr read : stage.reads()) {
+      const Tensor &tensor = graph.tensors[read->id];
+      bool clamped = read->isGuarded() || stage.isClipped(read->indices);
+      Access access = accessOf(tensor, read->indices, clamped);
+      if (read->kind == ExprNode::Gather)
+        access = {SmallVector<Index, 4>(tensor.shape.size()), tensor.shape,
+                  tensor.shape};
+      bool merged = false;
+      for (auto [other, id] : llvm::zip_equal(node.reads, tensors))
+        if (!merged && id == read->id &&
+            other.access.clamped == access.clamped &&
+            read->kind == ExprNode::Load)
+          merged = absorb(other.access, access.indices);
+      if (merged)
+        continue;
+      node.reads.push_back({access});
+      tensors.push_back(read->id);
+      if (auto producer = producers.find(read->id); producer != producers.end())
+        node.reads.back().producer = producer->second;
+    }
+    producers[stage.result] = described.nodes.size() - 1;
+  }
+  return described;
+}
+
+Box KernelPlan::written(const Step &step) const {
+  return footprint(described.nodes[step.node].writes[0], step.tile);
+}
+
+KernelPlan planKernel(const Graph &graph, const Kernel &kernel) {
+  KernelPlan result{describeStages(graph, kernel.stages)};
+  const Stage &root = graph.stages[kernel.stages.back()];
+  Box tile = wholeBox(root.extents);
+  for (unsigned loop : kernel.order) {
+    int64_t size = kernel.tileSizes[loop];
+    bool isReduction = loop >= root.parallelLoops;
+    // An empty reduction still stores its init.
+    Index trips = max(ceilDiv(root.extents[loop], size), isReduction);
+    int variable = firstTileVariable - result.loops.size();
+    Index offset = Index::counter(variable, trips) * size;
+    tile[loop] = {offset, size == 1 && !isReduction
+                              ? 1
+                              : min(size, root.extents[loop] - offset)};
+    result.loops.push_back({variable, isReduction});
+    result.trips.push_back(trips);
+  }
+  result.plan = planFusion(result.described.nodes, tile, result.loops,
+                           Sharing::BoundingTile);
+  return result;
+}
+
+std::optional<unsigned> splittableLoop(const Graph &graph, const Stage &root,
+                                       const RegisterTile &tile) {
+  std::optional<Reduction> reduction = matchReduction(root);
+  const Tensor &result = graph.tensors[root.result];
+  if (!reduction || reduction->running->type != result.element ||
+      tile.reductionLoops.empty() || slidingLoad(root, reduction->term))
+    return std::nullopt;
+  for (Expr node : nodesOf(root.stores[0].value))
+    if (node->readsTensor() && node->id == result.overwrites)
+      return std::nullopt;
+  return tile.reductionLoops.front();
+}
+
+std::optional<SmallVector<int64_t>> valuesOf(const Index &index) {
+  constexpr double maxPoints = 1 << 16;
+  std::map<int, Bounds> variables;
+  collectBounds(index, variables);
+  double points = 1;
+  std::map<int, int64_t> point;
+  for (auto [id, bounds] : variables) {
+    points *= double(bounds.high) - double(bounds.low) + 1;
+    point[id] = bounds.low;
+  }
+  if (points > maxPoints)
+    return std::nullopt;
+  std::set<int64_t> values;
+  for (bool more = true; more;) {
+    values.insert(index.evaluate([&](int id) { return point[id]; }));
+    more = false;
+    for (auto &[id, value] : point) {
+      more = ++value <= variables[id].high;
+      if (more)
+        break;
+      value = variables[id].low;
+    }
+  }
+  return SmallVector<int64_t>(values.begin(), values.end());
+}
+
+} // namespace tw

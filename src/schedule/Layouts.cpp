@@ -1,0 +1,265 @@
+#include "schedule/Layouts.h"
+#include "graph/Constants.h"
+#include "graph/Reduction.h"
+#include "graph/Simplify.h"
+#include "schedule/Contiguity.h"
+#include "schedule/RegisterTiles.h"
+#include "schedule/VectorLoop.h"
+
+namespace tw {
+namespace {
+
+/// Visits stages first to last, so that each finds its operands laid out.
+class LayoutAssigner {
+public:
+  LayoutAssigner(Graph &graph, const Target &target)
+      : graph(graph), target(target) {
+    auto readers = graph.readers();
+    for (const Stage &stage : graph.stages)
+      if (!stage.reduces() && readers[stage.result].size() == 1 &&
+          graph.tensors[stage.result].role != Tensor::Output &&
+          (!stage.storesWindow() || stage.isHelper))
+        adaptable.insert(stage.result);
+  }
+
+  std::vector<RegisterTile> run() {
+    graph.expandStages([&](Stage &stage, std::vector<Stage> &earlier) {
+      before = &earlier;
+      visit(stage);
+    });
+    std::vector<RegisterTile> tiles;
+    for (const Stage &stage : graph.stages) {
+      tiles.push_back(stage.reduces() ? reductionTiles.lookup(stage.result)
+                                      : shapeElementwise(graph, stage, target));
+      finishTile(graph, stage, tiles.back());
+    }
+    return tiles;
+  }
+
+private:
+  void visit(Stage &stage) {
+    int64_t lanes = lanesFor(graph, stage, target);
+    std::optional<unsigned> loop = chooseVectorLoop(graph, stage, lanes);
+    bool isHeavy = stage.reduces() || stage.storesWindow();
+    RegisterTile tile{loop, lanes};
+    if (stage.reduces())
+      tile = shapeReduction(graph, stage, target, loop);
+    if (loop && isHeavy && lanes > 1)
+      prepareOperands(stage, tile);
+    else
+      tile.reductionLoops = orderReduction(graph, stage, tile);
+
+    std::optional<Stage> copy;
+    const Tensor &result = graph.tensors[stage.result];
+    if (result.role == Tensor::Output && isHeavy && loop &&
+        *loop < stage.parallelLoops &&
+        strideAlong(result.layout, stage.stores[0].indices, *loop, lanes) !=
+            Stride::Unit) {
+      copy = detachOutput(graph, stage);
+      stage.staysWithConsumer = true;
+    }
+    if (loop && lanes > 1 && graph.tensors[stage.result].role != Tensor::Output)
+      layOutResult(stage, *loop);
+    reductionTiles[stage.result] = tile;
+    if (copy)
+      before->push_back(std::exchange(stage, std::move(*copy)));
+  }
+
+  void setLayout(TensorId id, ArrayRef<Axis> axes) {
+    Tensor &tensor = graph.tensors[id];
+    tensor.layout = Layout::dense(axes, tensor.shape);
+  }
+
+  void moveInnermost(TensorId id, unsigned dimension) {
+    SmallVector<Axis, 4> axes(Layout::rowMajor(graph.tensors[id].shape).axes);
+    std::rotate(axes.begin() + dimension, axes.begin() + dimension + 1,
+                axes.end());
+    setLayout(id, axes);
+  }
+
+  void layOutResult(const Stage &stage, unsigned loop) {
+    if (std::optional<unsigned> dimension =
+            dimensionAlong(stage.stores[0].indices, loop))
+      moveInnermost(stage.result, *dimension);
+  }
+
+  void replace(Stage &stage, Expr old, Expr replacement) {
+    graph.rewrite(stage, [&](Expr node, ExprNode &) {
+      return node == old ? replacement : nullptr;
+    });
+  }
+
+  /// Whether the tensor can take the layout that this one load asks for.
+  bool canAdapt(const Stage &stage, Expr load) const {
+    return load->kind == ExprNode::Load && !load->isGuarded() &&
+           adaptable.contains(load->id) &&
+           llvm::count_if(stage.reads(),
+                          [&](Expr read) { return read->id == load->id; }) == 1;
+  }
+
+  /// Gives `operand` a tensor with the stage's `loops` as its dimensions, in
+  /// that order. With a `block`, the last loop is packed in panels that wide.
+  void arrange(Stage &stage, Expr operand, ArrayRef<unsigned> loops,
+               int64_t block, StringRef role) {
+    auto indexesByLoops = [&] {
+      return llvm::count_if(operand->indices,
+                            [](const Index &i) { return i != 0; }) ==
+                 int64_t(loops.size()) &&
+             llvm::all_of(loops, [&](unsigned loop) {
+               return llvm::is_contained(operand->indices, stage.loop(loop));
+             });
+    };
+    if (!canAdapt(stage, operand) || !indexesByLoops()) {
+      Expr load = materialize(graph, stage, operand, loops, role, *before);
+      replace(stage, operand, load);
+      operand = load;
+    }
+    SmallVector<Axis> axes;
+    for (auto [dimension, index] : llvm::enumerate(operand->indices))
+      if (index == 0)
+        axes.push_back({unsigned(dimension)});
+    auto dimensionOf = [&](unsigned loop) {
+      return *dimensionAlong(operand->indices, loop);
+    };
+    bool hasPanels = block == 0;
+    for (unsigned loop : loops) {
+      if (!hasPanels && (loop >= stage.parallelLoops || loop == loops.back())) {
+        axes.push_back({dimensionOf(loops.back()), block});
+        hasPanels = true;
+      }
+      axes.push_back({dimensionOf(loop)});
+    }
+    if (block)
+      axes.back().count = block;
+    setLayout(operand->id, axes);
+  }
+
+  /// The loops that `expr` uses: parallel ones, the reduction's, then `last`.
+  static SmallVector<unsigned> walkOrder(const Stage &stage,
+                                         const RegisterTile &tile, Expr expr,
+                                         std::optional<unsigned> last) {
+    SmallVector<unsigned> used = loopsUsed(stage, expr), order;
+    for (unsigned loop : llvm::concat<const unsigned>(
+             llvm::to_vector(llvm::seq(stage.parallelLoops)),
+             tile.reductionLoops))
+      if (loop != last && llvm::is_contained(used, loop))
+        order.push_back(loop);
+    if (last)
+      order.push_back(*last);
+    return order;
+  }
+
+  /// For a tensor that is read through a window: the same shape, with
+  /// `dimension` innermost. Nothing like im2col is ever stored.
+  void transposeSource(Stage &stage, TensorId id, unsigned dimension) {
+    TensorId source = id;
+    if (!adaptable.contains(id)) {
+      before->push_back(graph.makeHelper(
+          stage, "transpose", graph.tensors[source].shape,
+          [&](ArrayRef<Index> at) { return graph.load(source, at); }));
+      before->back().staysWithConsumer = true;
+      id = before->back().result;
+      graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+        if (node.kind == ExprNode::Load && node.id == source)
+          node.id = id;
+        return nullptr;
+      });
+    }
+    moveInnermost(id, dimension);
+  }
+
+  Stride strideOf(Expr load, unsigned loop, int64_t lanes) const {
+    return strideAlong(graph.tensors[load->id].layout, load->indices, loop,
+                       lanes);
+  }
+
+  /// Makes every load that varies across the lanes read whole vectors.
+  void makeContiguous(Stage &stage, const RegisterTile &tile) {
+    unsigned loop = *tile.vectorLoop;
+    DenseSet<Expr> seen;
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (Expr read : stage.reads()) {
+        if (!seen.insert(read).second ||
+            strideOf(read, loop, tile.lanes) != Stride::Other)
+          continue;
+        if (!stage.storesWindow() && !slidingLoad(stage, read))
+          arrange(stage, read, walkOrder(stage, tile, read, loop), 0,
+                  "transpose");
+        else if (std::optional<unsigned> dimension =
+                     dimensionAlong(read->indices, loop);
+                 dimension && graph.tensors[read->id].shape.size() > 1 &&
+                 (stage.staysWithConsumer || !stage.isHelper))
+          transposeSource(stage, read->id, *dimension);
+        changed = true;
+        break;
+      }
+    }
+  }
+
+  /// Keeps the factor that is broadcast close along the reduction, and keeps
+  /// its conversions out of the innermost loop.
+  void prepareRows(Stage &stage, RegisterTile &tile, Expr factor) {
+    if (slidingLoad(stage, factor) || tile.reductionLoops.empty() ||
+        graph.typical(stage.extents[*tile.vectorLoop]) <= tile.width())
+      return;
+    unsigned inner = tile.reductionLoops.back();
+    bool isPlain = factor->kind == ExprNode::Load && !factor->isGuarded();
+    if (!isPlain || strideOf(factor, inner, 1 << 20) == Stride::Other)
+      arrange(stage, factor, walkOrder(stage, tile, factor, std::nullopt), 0,
+              "rows");
+  }
+
+  void prepareColumns(Stage &stage, RegisterTile &tile, Expr factor) {
+    if (slidingLoad(stage, factor))
+      return;
+    unsigned loop = *tile.vectorLoop;
+    SmallVector<unsigned> loops = walkOrder(stage, tile, factor, loop);
+    double rows = 1, bytes = storageBytes(factor->type);
+    for (unsigned row : tile.rowLoops)
+      rows *= graph.typical(stage.extents[row]);
+    for (unsigned used : loops)
+      if (used == loop || used >= stage.parallelLoops)
+        bytes *= graph.typical(stage.extents[used]);
+    // Packing pays only for an operand that is read again from beyond the
+    // first cache.
+    bool isCheapAsItIs =
+        factor->kind == ExprNode::Load && !factor->isGuarded() &&
+        strideOf(factor, loop, tile.lanes) == Stride::Unit &&
+        (rows <= 2 * tile.rows || bytes <= target.level1Bytes / 2);
+    if (isCheapAsItIs && !graph.isKnown(factor))
+      return;
+    // A lone row is bound by memory, which serves several streams faster.
+    int64_t panelVectors = tile.vectors == 8 ? 2 : tile.vectors;
+    arrange(stage, factor, loops, panelVectors * tile.lanes, "pack");
+  }
+
+  void prepareOperands(Stage &stage, RegisterTile &tile) {
+    tile.reductionLoops = orderReduction(graph, stage, tile);
+    std::optional<Contraction> contraction = matchContraction(stage);
+    for (int side : {0, 1})
+      if (contraction &&
+          llvm::is_contained(contraction->ownLoops[side], *tile.vectorLoop)) {
+        prepareColumns(stage, tile, contraction->factors[side]);
+        prepareRows(stage, tile, matchContraction(stage)->factors[1 - side]);
+      }
+    makeContiguous(stage, tile);
+    if (!contraction || slidingLoad(stage, stage.accumulators[0].update))
+      tile.reductionLoops = orderReduction(graph, stage, tile);
+  }
+
+  Graph &graph;
+  const Target &target;
+  std::vector<Stage> *before = nullptr;
+  /// Tensors with one reader, whose producers can write any layout.
+  DenseSet<TensorId> adaptable;
+  DenseMap<TensorId, RegisterTile> reductionTiles;
+};
+
+} // namespace
+
+std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target) {
+  return LayoutAssigner(graph, target).run();
+}
+
+} // namespace tw

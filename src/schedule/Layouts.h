@@ -1,0 +1,13 @@
+/// Picks each stage's vector loop, and lays out tensors to suit it.
+#pragma once
+
+#include "schedule/Schedule.h"
+#include "target/Target.h"
+
+namespace tw {
+
+/// Adds the stages that pack and transpose, and returns a register tile for
+/// every stage.
+std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target);
+
+} // namespace tw

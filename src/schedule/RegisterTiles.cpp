@@ -1,0 +1,180 @@
+#include "schedule/RegisterTiles.h"
+#include "graph/Reduction.h"
+#include "schedule/Contiguity.h"
+#include "schedule/Throughput.h"
+#include "schedule/VectorLoop.h"
+
+namespace tw {
+namespace {
+
+Expr largestLoad(const Graph &graph, ArrayRef<Expr> roots) {
+  Expr best = nullptr;
+  auto size = [&](Expr load) {
+    return graph.typicalVolume(graph.tensors[load->id].shape);
+  };
+  for (Expr node : nodesOf(roots))
+    if (node->kind == ExprNode::Load && (!best || size(node) > size(best)))
+      best = node;
+  return best;
+}
+
+/// The parallel loops in the order in which the result holds them.
+SmallVector<unsigned> storageOrder(const Graph &graph, const Stage &stage) {
+  SmallVector<unsigned> order;
+  for (const Axis &axis :
+       llvm::reverse(graph.tensors[stage.result].layout.axes))
+    stage.stores[0].indices[axis.dimension].forEachVariable([&](int loop) {
+      if (loop >= 0 && !llvm::is_contained(order, unsigned(loop)))
+        order.insert(order.begin(), loop);
+    });
+  return order;
+}
+
+int64_t vectorsIn(const Graph &graph, const Stage &stage,
+                  const RegisterTile &tile) {
+  int64_t trips = graph.typical(stage.extents[*tile.vectorLoop]);
+  return llvm::divideCeil(std::max<int64_t>(trips, 1), tile.lanes);
+}
+
+std::optional<unsigned> innermostOther(const Stage &stage,
+                                       std::optional<unsigned> taken) {
+  for (unsigned loop = stage.parallelLoops; loop-- > 0;)
+    if (loop != taken && stage.extents[loop] != 1)
+      return loop;
+  return std::nullopt;
+}
+
+void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
+                  ArrayRef<unsigned> rowLoops, RegisterTile &tile) {
+  tile.rowLoops.assign(rowLoops.begin(), rowLoops.end());
+  double rows = 1;
+  for (unsigned loop : rowLoops)
+    rows *= graph.typical(stage.extents[loop]);
+  int64_t columns = graph.typical(stage.extents[*tile.vectorLoop]);
+  // Each row may need an address register, and a way of the first cache.
+  int64_t maxRows = columns <= tile.lanes && rowLoops.size() == 1 ? 12 : 8;
+  TileShape shape =
+      bestTileShape(target, std::min(rows, 1e6), columns, tile.lanes, maxRows);
+  tile.rows = shape.rows, tile.vectors = shape.vectors;
+}
+
+} // namespace
+
+RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
+                            const Target &target,
+                            std::optional<unsigned> vectorLoop) {
+  RegisterTile tile{vectorLoop};
+  if (!vectorLoop)
+    return tile;
+  tile.lanes = lanesFor(graph, stage, target);
+  std::optional<Contraction> contraction = matchContraction(stage);
+  for (int side : {0, 1})
+    if (contraction &&
+        llvm::is_contained(contraction->ownLoops[side], *vectorLoop) &&
+        (!slidingLoad(stage, contraction->factors[side]) ||
+         !contraction->ownLoops[1 - side].empty())) {
+      shapeProduct(graph, stage, target, contraction->ownLoops[1 - side], tile);
+      return tile;
+    }
+
+  // Enough independent sums to hide the latency of each.
+  Expr update = stage.accumulators[0].update;
+  int64_t sums =
+      bodyCycles(update) > 6 || stage.accumulators.size() > 1 ? 2 : 8;
+  bool sharesLoads = slidingLoad(stage, update) ||
+                     (contraction && *vectorLoop >= stage.parallelLoops);
+  int64_t vectors = vectorsIn(graph, stage, tile);
+  bool acrossLanes = *vectorLoop >= stage.parallelLoops;
+  tile.vectors =
+      std::min<int64_t>(vectors, sharesLoads   ? 2
+                                 : acrossLanes ? std::min<int64_t>(sums, 4)
+                                               : sums);
+  std::optional<unsigned> rowLoop = innermostOther(stage, vectorLoop);
+  if (rowLoop && (sharesLoads || tile.vectors < 3) && sums > 2) {
+    tile.rowLoops = {*rowLoop};
+    tile.rows = 4;
+  }
+  return tile;
+}
+
+RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
+                              const Target &target) {
+  const Layout &layout = graph.tensors[stage.result].layout;
+  SmallVector<unsigned> order = storageOrder(graph, stage);
+  RegisterTile tile;
+  if (order.empty())
+    return tile;
+  tile.vectorLoop = order.back();
+  tile.lanes = lanesFor(graph, stage, target);
+  if (tile.lanes == 1)
+    return tile;
+  int64_t block = layout.isBlocked() ? layout.axes.back().count : 0;
+  while (block % tile.lanes)
+    tile.lanes /= 2;
+
+  for (Expr read : stage.reads()) {
+    const Layout &source = graph.tensors[read->id].layout;
+    if (tile.transposes || stage.storesWindow() ||
+        strideAlong(source, read->indices, *tile.vectorLoop, tile.lanes) !=
+            Stride::Other)
+      continue;
+    for (unsigned loop : order)
+      if (loop != tile.vectorLoop && strideAlong(source, read->indices, loop,
+                                                 tile.lanes) == Stride::Unit) {
+        tile.rowLoops = {loop};
+        tile.rows = tile.lanes;
+        tile.transposes = true;
+      }
+  }
+  // Long chains of dependent ops overlap better side by side.
+  double cycles = bodyCycles(stage.roots());
+  int64_t unrolled = stage.storesWindow() || tile.transposes || cycles > 40 ? 1
+                     : cycles > 12                                          ? 2
+                                                                            : 4;
+  tile.vectors = block ? block / tile.lanes
+                       : std::min(unrolled, vectorsIn(graph, stage, tile));
+  return tile;
+}
+
+SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
+                                        const RegisterTile &tile) {
+  auto loops = llvm::to_vector<4>(
+      llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()));
+  if (!matchReduction(stage))
+    return loops;
+  // Constants are packed to suit the other operand.
+  Expr update = stage.accumulators[0].update,
+       leader = slidingLoad(stage, update);
+  for (Expr node : nodesOf(update))
+    if (!leader && node->kind == ExprNode::Load &&
+        !graph.tensors[node->id].isKnown())
+      leader = node;
+  auto rank = [&](unsigned loop) {
+    return std::tuple(loop == tile.vectorLoop,
+                      leader ? -typicalStride(graph, leader, loop) : 0, loop);
+  };
+  llvm::sort(loops, [&](unsigned a, unsigned b) { return rank(a) < rank(b); });
+  return loops;
+}
+
+void finishTile(const Graph &graph, const Stage &stage, RegisterTile &tile) {
+  SmallVector<unsigned> order = storageOrder(graph, stage);
+  llvm::sort(tile.rowLoops, [&](unsigned a, unsigned b) {
+    return llvm::find(order, a) < llvm::find(order, b);
+  });
+  for (unsigned loop : order)
+    if (loop != tile.vectorLoop && !llvm::is_contained(tile.rowLoops, loop))
+      tile.outerLoops.push_back(loop);
+
+  std::optional<Contraction> contraction = matchContraction(stage);
+  for (int side : {0, 1})
+    if (contraction && tile.vectorLoop &&
+        llvm::is_contained(contraction->ownLoops[side], *tile.vectorLoop) &&
+        ArrayRef(tile.rowLoops).size() ==
+            contraction->ownLoops[1 - side].size()) {
+      tile.columnOperand = largestLoad(graph, contraction->factors[side]);
+      tile.rowOperand = largestLoad(graph, contraction->factors[1 - side]);
+    }
+}
+
+} // namespace tw

@@ -1,0 +1,26 @@
+/// Shapes the block of registers that a stage computes at once.
+#pragma once
+
+#include "schedule/Schedule.h"
+#include "target/Target.h"
+
+namespace tw {
+
+/// For a stage that reduces along `vectorLoop`, or beside it. Needs no layout.
+RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
+                            const Target &target,
+                            std::optional<unsigned> vectorLoop);
+
+/// For a stage that does not reduce, once its layouts are final.
+RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
+                              const Target &target);
+
+/// The loops of the reduction, in the order that walks memory best.
+SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
+                                        const RegisterTile &tile);
+
+/// Fills in what depends on the final layouts: the order of the loops, and the
+/// operands of a contraction.
+void finishTile(const Graph &graph, const Stage &stage, RegisterTile &tile);
+
+} // namespace tw

@@ -1,0 +1,49 @@
+/// Every decision about how a graph runs, as plain data.
+#pragma once
+
+#include "graph/Graph.h"
+
+namespace tw {
+
+/// How one stage's loops run inside a tile: `rows` by `vectors` vectors are
+/// computed at once.
+struct RegisterTile {
+  /// May be a loop of the reduction, whose lanes are combined at the end.
+  std::optional<unsigned> vectorLoop;
+  int64_t lanes = 1, vectors = 1;
+  /// Walked as one loop where their extents allow.
+  SmallVector<unsigned, 3> rowLoops;
+  int64_t rows = 1;
+  /// The remaining parallel loops, and the reduction's, outermost first.
+  SmallVector<unsigned, 4> outerLoops, reductionLoops;
+  /// Operands that lie along the rows are read that way, and transposed.
+  bool transposes = false;
+  /// For a contraction, the loads that its rows and its vectors share.
+  Expr columnOperand = nullptr, rowOperand = nullptr;
+
+  int64_t width() const { return lanes * vectors; }
+};
+
+/// Stages that run in one loop nest, which tiles the last of them: the root.
+struct Kernel {
+  SmallVector<unsigned> stages;
+  /// Per loop of the root; 0 leaves it whole.
+  SmallVector<int64_t> tileSizes;
+  /// The tiled loops, outermost first. A reduction's comes last.
+  SmallVector<unsigned> order;
+  /// Per stage, whether its rows are walked outside its columns.
+  SmallVector<bool> rowsOutside;
+  /// Whether it has enough work to wake other threads.
+  bool isThreaded = false;
+  double cycles = 0;
+  std::vector<std::string> remarks;
+};
+
+struct Schedule {
+  /// Per stage.
+  std::vector<RegisterTile> registerTiles;
+  /// Those that compute `Folded` tensors, and those that each call runs.
+  std::vector<Kernel> folding, kernels;
+};
+
+} // namespace tw

@@ -1,0 +1,77 @@
+#include "schedule/Scheduler.h"
+#include "graph/Constants.h"
+#include "graph/Simplify.h"
+#include "schedule/Algorithm.h"
+#include "schedule/Grouping.h"
+#include "schedule/KernelPlan.h"
+#include "schedule/Layouts.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace tw {
+namespace {
+
+void makeNamesUnique(Graph &graph) {
+  llvm::StringMap<unsigned> uses;
+  for (Stage &stage : graph.stages)
+    if (unsigned earlier = uses[stage.name]++)
+      stage.name += std::to_string(earlier + 1);
+}
+
+/// Packed weights that a kernel reads a block of columns at a time are stored
+/// block by block, so that each call streams through them once, in order.
+void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
+  for (const Kernel &kernel : schedule.kernels) {
+    KernelPlan planned = planKernel(graph, kernel);
+    for (const Step &step : planned.plan.steps) {
+      const RegisterTile &tile =
+          schedule.registerTiles[kernel.stages[step.node]];
+      if (!tile.columnOperand)
+        continue;
+      Tensor &weights = graph.tensors[tile.columnOperand->id];
+      const Span &columns = step.tile[*tile.vectorLoop];
+      if (weights.role != Tensor::Folded || !weights.layout.isBlocked() ||
+          columns.offset.terms().size() != 1 ||
+          columns.offset.constantPart() != 0)
+        continue;
+      SmallVector<Axis, 4> axes(weights.layout.axes);
+      Axis *panels =
+          llvm::find_if(axes, [](const Axis &axis) { return axis.step != 1; });
+      int64_t block = columns.offset.terms()[0].coefficient;
+      if (panels == axes.begin() || panels == axes.end() || block <= 0 ||
+          block % tile.width())
+        continue;
+      panels->count = block / panels->step;
+      axes.insert(axes.begin(), {panels->dimension, block});
+      weights.layout = Layout::dense(axes, weights.shape);
+    }
+  }
+}
+
+} // namespace
+
+llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
+                                       const SchedulerOptions &options,
+                                       Decisions &made) {
+  inlineProducers(graph);
+  widenSums(graph);
+  markKnownStages(graph);
+  fuseEpilogues(graph);
+  if (options.foldScales)
+    foldScalesIntoWeights(graph);
+  hoistKnownExpressions(graph);
+  protectOverwrittenInputs(graph);
+  makeNamesUnique(graph);
+  chooseAlgorithms(graph, target, options.winograd, options.given, made,
+                   options.remark);
+  removeDeadStages(graph);
+
+  Schedule schedule{assignLayouts(graph, target)};
+  makeNamesUnique(graph);
+  if (llvm::Error error =
+          groupKernels(graph, target, options.given, made, schedule))
+    return error;
+  storeWeightsInOrderOfUse(graph, schedule);
+  return schedule;
+}
+
+} // namespace tw

@@ -1,0 +1,28 @@
+/// How fast a core computes, in cycles, with its operands at hand.
+#pragma once
+
+#include "schedule/Schedule.h"
+#include "target/Target.h"
+
+namespace tw {
+
+struct TileShape {
+  int64_t rows, vectors;
+};
+
+/// A product of `rows` by `depth` by `columns` in register tiles of `shape`.
+/// `finish` is the cost of each vector's epilogue.
+double productCycles(int64_t rows, int64_t columns, double depth,
+                     TileShape shape, int64_t lanes, double finish = 1);
+
+/// The fastest register tile that the target has registers for.
+TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
+                        int64_t lanes, int64_t maxRows);
+
+/// One evaluation of `roots` on whole vectors.
+double bodyCycles(ArrayRef<Expr> roots, size_t stores = 0);
+
+/// Work and memory traffic that overlap, though never perfectly.
+double overlapped(double computeCycles, double memoryCycles);
+
+} // namespace tw

@@ -1,0 +1,106 @@
+#include "schedule/VectorLoop.h"
+#include "graph/Reduction.h"
+#include "schedule/Contiguity.h"
+
+namespace tw {
+namespace {
+
+// Costs are in steps: one vector of a simple body.
+constexpr double copyPerElement = 1.0, gatherPerLane = 0.8, horizontalSum = 10;
+
+/// How much a contraction slows down for lack of operands that stay in
+/// registers, or that can be packed beforehand.
+double contractionPenalty(const Graph &graph, const Stage &stage,
+                          const Contraction &contraction, unsigned loop) {
+  for (int side : {0, 1}) {
+    if (!llvm::is_contained(contraction.ownLoops[side], loop))
+      continue;
+    if (slidingLoad(stage, contraction.factors[side]))
+      return 1.3;
+    bool otherIsBetter = graph.isKnown(contraction.factors[1 - side]) &&
+                         !graph.isKnown(contraction.factors[side]);
+    return otherIsBetter ? 1.2 : 1;
+  }
+  if (contraction.ownLoops[0].empty() || contraction.ownLoops[1].empty())
+    return loop < stage.parallelLoops ? 1 : 1.1;
+  return loop < stage.parallelLoops ? 2.5 : 1.5;
+}
+
+double costOf(const Graph &graph, const Stage &stage,
+              const std::optional<Contraction> &contraction,
+              ArrayRef<Expr> reads, unsigned loop, int64_t lanes) {
+  int64_t trips = std::max<int64_t>(graph.typical(stage.extents[loop]), 1);
+  double outputs = graph.typicalVolume(stage.parallelExtents());
+  double points = graph.typicalVolume(stage.extents);
+  double cost =
+      points / trips * llvm::divideCeil(trips, lanes) * stage.stores.size();
+  if (contraction)
+    cost *= contractionPenalty(graph, stage, *contraction, loop);
+
+  bool isParallel = loop < stage.parallelLoops;
+  SmallVector<TensorId> copied;
+  for (Expr read : reads) {
+    const Tensor &tensor = graph.tensors[read->id];
+    if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
+      continue;
+    bool slides = slidingLoad(stage, read) || stage.storesWindow();
+    if (slides && !dimensionAlong(read->indices, loop)) {
+      cost += points * gatherPerLane;
+    } else if (!tensor.isKnown() && !llvm::is_contained(copied, read->id)) {
+      copied.push_back(read->id);
+      cost +=
+          copyPerElement * std::min(points, graph.typicalVolume(tensor.shape));
+    }
+  }
+  if (!isParallel)
+    return cost + outputs * horizontalSum;
+
+  const Tensor &result = graph.tensors[stage.result];
+  ArrayRef<Index> stored = stage.stores[0].indices;
+  outputs *= stage.stores.size();
+  if (!dimensionAlong(stored, loop))
+    return cost + outputs * gatherPerLane * 2;
+  if (result.role == Tensor::Output &&
+      strideAlong(result.layout, stored, loop, lanes) != Stride::Unit)
+    cost += outputs * copyPerElement;
+  return cost;
+}
+
+} // namespace
+
+int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target) {
+  // Constants are copied once, so simple code that compiles quickly wins.
+  if (graph.tensors[stage.result].isKnown() && !stage.reduces())
+    return 1;
+  SmallVector<Expr> roots = stage.roots();
+  if (stage.reduces())
+    roots = llvm::map_to_vector(
+        stage.accumulators, [](const Accumulator &sum) { return sum.update; });
+  int64_t widest = storageBytes(roots[0]->type);
+  for (Expr node : nodesOf(roots))
+    if (isa<FloatType>(node->type))
+      widest = std::max<int64_t>({widest, storageBytes(node->type), 4});
+    else if (!node->type.isIndex())
+      widest = std::max(widest, storageBytes(node->type));
+  return std::min<int64_t>(target.vectorBytes / widest, 16);
+}
+
+std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
+                                         int64_t lanes) {
+  std::optional<Contraction> contraction = matchContraction(stage);
+  size_t candidates =
+      matchReduction(stage) ? stage.extents.size() : stage.parallelLoops;
+  SmallVector<Expr> reads = stage.reads();
+  std::optional<unsigned> best;
+  double least = INFINITY;
+  for (unsigned loop = 0; loop < candidates; ++loop) {
+    if (stage.extents[loop] == 1)
+      continue;
+    double cost = costOf(graph, stage, contraction, reads, loop, lanes);
+    if (cost <= least)
+      least = cost, best = loop;
+  }
+  return best;
+}
+
+} // namespace tw

@@ -1,0 +1,17 @@
+/// Which loop of a stage runs across the lanes of a vector.
+#pragma once
+
+#include "graph/Graph.h"
+#include "target/Target.h"
+
+namespace tw {
+
+/// As many lanes as the stage's widest values leave room for.
+int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target);
+
+/// The loop with the least cost in empty lanes and in copies to other layouts.
+/// Nothing where every loop has one trip.
+std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
+                                         int64_t lanes);
+
+} // namespace tw
