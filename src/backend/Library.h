@@ -6,6 +6,8 @@
 #include "llvm/Support/Error.h"
 #include <memory>
 
+struct TwExports;
+
 namespace tw {
 
 /// Calls take the C function's parameters as an array of 64-bit slots: a
@@ -38,7 +40,8 @@ private:
   llvm::Error status(int code) const;
 
   void *handle;
-  const struct TwExports *exports;
+  const TwExports *exports;
+  int memoryFile = -1;
 };
 
 } // namespace tw

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
+#include "schedule/Decisions.h"
 #include "schedule/Report.h"
 #include "support/Mlir.h"
 #include "support/Signature.h"
@@ -25,6 +26,8 @@ struct CompileOptions {
   std::string winograd = "auto";
   /// The vector width to schedule for, in f32 lanes. 0 means the CPU's own.
   int lanes = 0;
+  /// Choices that replace the scheduler's.
+  Decisions decisions;
   Emit emit = Emit::Library;
   /// Told what is being done, and how much of it is done.
   std::function<void(StringRef phase, size_t done, size_t total)> progress;
@@ -37,6 +40,8 @@ struct Compiled {
   /// The C header that declares the library's functions.
   std::string header;
   Report report;
+  /// Every choice that was made. Given back, they make the same code.
+  Decisions decisions;
 };
 
 /// Compiles `module`, which it uses up, after applying the transform script

@@ -1,0 +1,103 @@
+#include "backend/Bufferize.h"
+#include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace tw {
+namespace {
+
+bool isBuffer(Type type) { return isa<BaseMemRefType>(type); }
+
+/// The op of the allocation's block after which nothing uses it, unless it may
+/// be used under another name or is released already.
+Operation *lastUse(memref::AllocOp allocation) {
+  Operation *last = allocation;
+  SmallVector<Value> aliases{allocation};
+  while (!aliases.empty()) {
+    Value alias = aliases.pop_back_val();
+    for (Operation *user : alias.getUsers()) {
+      Operation *ancestor =
+          allocation->getBlock()->findAncestorOpInBlock(*user);
+      auto store = dyn_cast<memref::StoreOp>(user);
+      if (!ancestor || user->hasTrait<OpTrait::IsTerminator>() ||
+          isa<memref::DeallocOp, memref::ExtractAlignedPointerAsIndexOp,
+              RegionBranchOpInterface>(user) ||
+          (store && store.getValue() == alias))
+        return nullptr;
+      if (isa<ViewLikeOpInterface, memref::ExtractStridedMetadataOp,
+              memref::TransposeOp>(user))
+        aliases.push_back(user->getResult(0));
+      else if (llvm::any_of(user->getResultTypes(), isBuffer))
+        return nullptr;
+      if (last->isBeforeInBlock(ancestor))
+        last = ancestor;
+    }
+  }
+  return last;
+}
+
+/// A buffer that one trip of a loop hands to the next needs its owner tracked
+/// while the program runs. That cannot be done for every program.
+void tryTrackingOwners(func::FuncOp function) {
+  OwningOpRef<ModuleOp> trial = function->getParentOfType<ModuleOp>().clone();
+  auto copy = trial->lookupSymbol<func::FuncOp>(function.getSymName());
+  ScopedDiagnosticHandler silence(function.getContext(), [](Diagnostic &) {});
+  PassManager passes(function.getContext(), func::FuncOp::getOperationName());
+  passes.addPass(bufferization::createOwnershipBasedBufferDeallocationPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(bufferization::createBufferDeallocationSimplificationPass());
+  if (succeeded(passes.run(copy)))
+    function.getBody().takeBody(copy.getBody());
+}
+
+} // namespace
+
+LogicalResult bufferize(ModuleOp module) {
+  bufferization::OneShotBufferizePassOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.allowReturnAllocsFromLoops = true;
+  options.functionBoundaryTypeConversion =
+      bufferization::LayoutMapOption::IdentityLayoutMap;
+  PassManager passes(module.getContext());
+  // Also drops the views and constants that graphs have read through.
+  passes.addPass(createCSEPass());
+  passes.addPass(createConvertElementwiseToLinalgPass());
+  passes.addPass(bufferization::createEmptyTensorToAllocTensorPass());
+  passes.addPass(bufferization::createOneShotBufferizePass(options));
+  passes.addPass(memref::createExpandReallocPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+  passes.addPass(createCanonicalizerPass());
+  return passes.run(module);
+}
+
+void addDeallocations(ModuleOp module) {
+  StringRef manual = bufferization::BufferizationDialect::kManualDeallocation;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    bool escapesInLoop = false;
+    function.walk([&](memref::AllocOp allocation) {
+      Operation *last = lastUse(allocation);
+      if (!last) {
+        escapesInLoop |=
+            bool(allocation->getParentOfType<LoopLikeOpInterface>());
+        return;
+      }
+      OpBuilder builder(module.getContext());
+      builder.setInsertionPointAfter(last);
+      memref::DeallocOp::create(builder, allocation.getLoc(), allocation)
+          ->setAttr(manual, builder.getUnitAttr());
+      allocation->setAttr(manual, builder.getUnitAttr());
+    });
+    if (escapesInLoop)
+      tryTrackingOwners(function);
+  }
+}
+
+} // namespace tw

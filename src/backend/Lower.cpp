@@ -1,0 +1,127 @@
+#include "backend/Lower.h"
+#include "codegen/Runtime.h"
+#include "graph/Symbols.h"
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Affine/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace tw {
+namespace {
+
+/// A failed assertion ends the call, and leaves the host running.
+void lowerAsserts(ModuleOp module) {
+  module.walk([&](cf::AssertOp op) {
+    OpBuilder builder(op);
+    auto branch = scf::IfOp::create(builder, op.getLoc(), op.getArg(),
+                                    /*withElseRegion=*/true);
+    builder.setInsertionPointToStart(branch.elseBlock());
+    std::string place = placeOf(op);
+    emitFailure(builder, op.getLoc(), module,
+                op.getMsg().starts_with(place)
+                    ? op.getMsg().str()
+                    : place + ": " + op.getMsg().str());
+    op.erase();
+  });
+}
+
+template <typename... Ops> bool holds(ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        return isa<Ops...>(op) ? WalkResult::interrupt()
+                               : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// Takes arithmetic and structured control flow. Each pass costs a walk over
+/// every op, so those that are seldom needed are added only if they are.
+void addScalarLowering(PassManager &passes, ModuleOp module, bool isKernel) {
+  if (!isKernel || holds<math::IPowIOp, math::FPowIOp>(module)) {
+    ConvertMathToFuncsOptions options;
+    options.minWidthOfFPowIExponent = 1;
+    passes.addPass(createConvertMathToFuncs(options));
+  }
+  if (!isKernel ||
+      holds<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(
+          module))
+    passes.addPass(arith::createArithExpandOpsPass());
+  passes.addPass(createSCFToControlFlowPass());
+}
+
+LogicalResult finish(ModuleOp module) {
+  auto remains = [&]() -> Operation * {
+    Operation *found = nullptr;
+    module.walk([&](Operation *op) {
+      bool isDone =
+          op == module || op->getName().getDialectNamespace() == "llvm";
+      if (!isDone && (!found || isa<UnrealizedConversionCastOp>(found)))
+        found = op;
+    });
+    return found;
+  };
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+  if (failed(passes.run(module)))
+    return failure();
+  if (!remains())
+    return success();
+  PassManager library(module.getContext());
+  library.addPass(createConvertMathToLibmPass());
+  library.addPass(createConvertVectorToLLVMPass());
+  library.addPass(createConvertToLLVMPass());
+  library.addPass(createReconcileUnrealizedCastsPass());
+  if (failed(library.run(module)))
+    return failure();
+  if (Operation *op = remains())
+    return emitError(op->getLoc()) << "cannot compile '" << op->getName()
+                                   << "' on " << op->getOperandTypes();
+  return success();
+}
+
+} // namespace
+
+LogicalResult lowerHost(ModuleOp module) {
+  lowerAsserts(module);
+  PassManager passes(module.getContext());
+  passes.addPass(bufferization::createLowerDeallocationsPass());
+  passes.addPass(createConvertBufferizationToMemRefPass());
+  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(createForallToForLoopPass());
+  passes.addPass(createConvertComplexToStandardPass());
+  passes.addNestedPass<func::FuncOp>(vector::createLowerVectorMaskPass());
+  passes.addNestedPass<func::FuncOp>(
+      vector::createLowerVectorMultiReductionPass());
+  passes.addPass(createConvertVectorToSCFPass(
+      VectorTransferToSCFOptions().enableFullUnroll()));
+  passes.addPass(memref::createExpandOpsPass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(affine::createAffineExpandIndexOpsPass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createConvertVectorToLLVMPass());
+  addScalarLowering(passes, module, /*isKernel=*/false);
+  FinalizeMemRefToLLVMConversionPassOptions memory;
+  memory.useGenericFunctions = true;
+  passes.addPass(createFinalizeMemRefToLLVMConversionPass(memory));
+  return failure(failed(passes.run(module)) || failed(finish(module)));
+}
+
+LogicalResult lowerKernel(ModuleOp module) {
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  addScalarLowering(passes, module, /*isKernel=*/true);
+  return failure(failed(passes.run(module)) || failed(finish(module)));
+}
+
+} // namespace tw

@@ -1,0 +1,17 @@
+/// Emits one op of a body, on scalars or on vectors.
+#pragma once
+
+#include "codegen/Emitter.h"
+#include "target/Target.h"
+
+namespace tw {
+
+/// `node`, an `Op`, applied to `operands`: all scalars or all vectors.
+Value emitOp(Emitter &emitter, const Target &target, Expr node,
+             ValueRange operands);
+
+/// `element`, or a vector of it as long as `like` is.
+Type shapedLike(Type like, Type element);
+Value splat(Emitter &emitter, Type type, TypedAttr element);
+
+} // namespace tw

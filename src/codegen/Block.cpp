@@ -1,0 +1,313 @@
+#include "codegen/Block.h"
+#include "codegen/Arithmetic.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "schedule/KernelPlan.h"
+
+namespace tw {
+namespace {
+
+SmallVector<Point> placed(ArrayRef<Point> points, const Walk &walk,
+                          const Index &position) {
+  SmallVector<Point> moved(points);
+  for (Point &point : moved)
+    walk.place(point, position);
+  return moved;
+}
+
+SmallVector<Index, 4> storedIndices(const Store &store, const Point &point) {
+  return llvm::map_to_vector<4>(store.indices, [&](const Index &index) {
+    return atLoops(index, point.loops);
+  });
+}
+
+} // namespace
+
+BlockEmitter::BlockEmitter(KernelContext &context, Evaluator &evaluator,
+                           const RegisterTile &tile, ArrayRef<Walk> walks,
+                           std::optional<Partial> partial)
+    : context(context), e(context.emitter), evaluator(evaluator),
+      stage(evaluator.stage), tile(tile), walks(walks), partial(partial),
+      reduction(matchReduction(stage)),
+      acrossLanes(tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops) {}
+
+void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
+  if (stage.storesWindow())
+    return storeWindow(points.front());
+  if (!stage.reduces())
+    return finish(points, {});
+  if (!partial && !acrossLanes)
+    return finish(points, reduce(llvm::to_vector(points), walks,
+                                 start(points, false), hook));
+
+  Values sums =
+      reduce(llvm::to_vector(points), walks, start(points, true), hook);
+  if (acrossLanes) {
+    Values totals;
+    for (size_t row = 0; row < points.size(); ++row)
+      totals.push_back(combineLanes(
+          Values(ArrayRef(sums).slice(row * tile.vectors, tile.vectors))));
+    sums = totals;
+  }
+  auto inits = [&] {
+    SmallVector<Expr> instances;
+    for (const Point &point : points)
+      instances.push_back(
+          evaluator.instantiate(stage.accumulators[0].init, point)[0]);
+    return evaluateTogether(instances, points);
+  };
+  if (!partial)
+    return finish(points, combine(inits(), sums));
+
+  const Store &result = stage.stores[0];
+  auto stored = [&] {
+    return llvm::map_to_vector<4>(points, [&](const Point &point) {
+      return evaluator.memory.broadcast(
+          evaluator.memory.load(context.bufferOf(stage.result),
+                                reduction->running->type,
+                                storedIndices(result, point), point.lanes),
+          point.lanes);
+    });
+  };
+  sums = e.branch(
+      partial->isFirst, [&] { return combine(inits(), sums); },
+      [&] { return combine(stored(), sums); });
+  e.branch(
+      result.value == reduction->running ? nullptr : partial->isLast,
+      [&] { return finish(points, sums), Values(); },
+      [&] {
+        for (auto [point, sum] : llvm::zip_equal(points, sums))
+          store(result, point, sum);
+        return Values();
+      });
+}
+
+Values BlockEmitter::start(ArrayRef<Point> points, bool fromIdentity) {
+  if (fromIdentity) {
+    Value identity = evaluator.memory.broadcast(e.constant(reduction->identity),
+                                                {tile.lanes, tile.lanes});
+    return Values(points.size() * (acrossLanes ? tile.vectors : 1), identity);
+  }
+  Values sums;
+  for (const Point &point : points)
+    for (const Accumulator &accumulator : stage.accumulators)
+      sums.push_back(evaluator.evaluate(
+          evaluator.instantiate(accumulator.init, point)[0], point.lanes));
+  return sums;
+}
+
+/// A long float sum is added up in chunks, so that its rounding error grows
+/// with the length of a chunk and not with the whole.
+std::optional<int64_t> BlockEmitter::chunkFor(ArrayRef<Walk> remaining) const {
+  if (!reduction || !reduction->isFloatSum())
+    return std::nullopt;
+  constexpr double chunksPerLevel = 256;
+  double steps = tile.columnOperand ? 512 : 128,
+         inner = acrossLanes ? 1.0 / tile.width() : 1;
+  for (const Walk &walk : remaining.drop_front())
+    inner *= std::max<int64_t>(walk.extent.bounds().high, 1);
+  double extent = remaining.front().extent.bounds().high;
+  double chunk = std::max(1.0, std::floor(steps / inner));
+  if (extent * inner <= 2.25 * steps || extent <= chunk)
+    return std::nullopt;
+  bool isUnbounded = extent == double(Bounds::infinity);
+  if (extent > 2 * chunksPerLevel * chunk &&
+      !(isUnbounded && tile.columnOperand))
+    chunk *= chunksPerLevel;
+  return int64_t(chunk);
+}
+
+Values BlockEmitter::reduceInChunks(ArrayRef<Point> points,
+                                    ArrayRef<Walk> remaining, int64_t chunk,
+                                    Values sums, RunHook hook) {
+  const Walk &whole = remaining.front();
+  return e.loop(ceilDiv(whole.extent, chunk), sums,
+                [&](const Index &number, Values totals) {
+                  std::vector<Walk> part = remaining.vec();
+                  part.front().first = whole.first + number * chunk;
+                  part.front().extent =
+                      chunk == 1 ? 1
+                                 : min(chunk, whole.extent - number * chunk);
+                  return combine(totals, reduce(llvm::to_vector(points), part,
+                                                start(points, true), hook));
+                });
+}
+
+Values BlockEmitter::reduce(SmallVector<Point> points, ArrayRef<Walk> remaining,
+                            Values sums, RunHook hook) {
+  if (std::optional<int64_t> chunk = chunkFor(remaining))
+    return reduceInChunks(points, remaining, *chunk, sums, hook);
+  const Walk &walk = remaining.front();
+  if (remaining.size() == 1)
+    return acrossLanes ? reduceAcrossLanes(points, walk, sums)
+                       : reduceInnermost(points, walk, sums, hook);
+  return e.loop(walk.extent, sums, [&](const Index &step, Values carried) {
+    return reduce(placed(points, walk, step), remaining.drop_front(), carried,
+                  hook);
+  });
+}
+
+Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
+                                     Values sums, RunHook hook) {
+  constexpr int64_t maxUnrolledNodes = 400;
+  int64_t nodes = nodesOf(stage.accumulators[0].update).size() * points.size();
+  std::optional<int64_t> extent = walk.extent.constant();
+  int64_t unrolled = tile.columnOperand && points.size() > 2 ? 4 : 1;
+  if (extent && *extent > 0 && *extent <= 7 &&
+      *extent * nodes <= maxUnrolledNodes)
+    unrolled = *extent;
+  auto run = [&](const Index &first, int64_t length, Values carried) {
+    for (int64_t step = 0; step < length; ++step)
+      carried = update(placed(points, walk, first + step), carried);
+    return carried;
+  };
+  Index runs = floorDiv(max(walk.extent, 0), unrolled);
+  sums = e.loop(runs, sums, [&](const Index &number, Values carried) {
+    if (hook)
+      hook(placed(points.front(), walk, number * unrolled).front(), unrolled);
+    return run(number * unrolled, unrolled, carried);
+  });
+  Index rest = mod(max(walk.extent, 0), unrolled);
+  if (std::optional<SmallVector<int64_t>> rests = valuesOf(rest);
+      rests && rests->size() == 1)
+    rest = rests->front();
+  return e.loop(rest, sums, [&](const Index &step, Values carried) {
+    return run(runs * unrolled + step, 1, carried);
+  });
+}
+
+Values BlockEmitter::reduceAcrossLanes(ArrayRef<Point> rows, const Walk &walk,
+                                       Values sums) {
+  return forEachColumnBlock(
+      e, walk.extent, tile.lanes, tile.vectors, sums,
+      [&](const Index &first, ArrayRef<Lanes> vectors, Values carried) {
+        for (auto [row, origin] : llvm::enumerate(rows))
+          for (auto [number, lanes] : llvm::enumerate(vectors)) {
+            Point point{origin.loops, lanes};
+            walk.place(point, first + number * tile.lanes + lanes.number());
+            Value &sum = carried[row * tile.vectors + number];
+            Value next = update(point, sum)[0];
+            sum = lanes.isFull() ? next
+                                 : e.create<arith::SelectOp>(
+                                       evaluator.memory.mask(lanes), next, sum);
+          }
+        return carried;
+      });
+}
+
+Values BlockEmitter::update(ArrayRef<Point> points, ValueRange sums) {
+  SmallVector<Expr> updates = llvm::map_to_vector(
+      stage.accumulators,
+      [](const Accumulator &accumulator) { return accumulator.update; });
+  Values next;
+  for (auto [number, point] : llvm::enumerate(points))
+    for (Expr instance : evaluator.instantiate(
+             updates, point,
+             sums.slice(number * updates.size(), updates.size())))
+      next.push_back(evaluator.evaluate(instance, point.lanes));
+  return next;
+}
+
+Value BlockEmitter::combine(Value a, Value b) {
+  return emitOp(e, context.target, reduction->combine, {a, b});
+}
+
+Values BlockEmitter::combine(ValueRange a, ValueRange b) {
+  Values combined;
+  for (auto [x, y] : llvm::zip_equal(a, b))
+    combined.push_back(combine(x, y));
+  return combined;
+}
+
+Value BlockEmitter::combineLanes(Values vectors) {
+  for (size_t next = 0; next + 1 < vectors.size(); next += 2)
+    vectors.push_back(combine(vectors[next], vectors[next + 1]));
+  Value all = vectors.back();
+  if (tile.lanes == 1)
+    return all;
+  for (int64_t half = tile.lanes / 2; half > 0; half /= 2) {
+    auto part = [&](int64_t first) -> Value {
+      if (half == 1)
+        return e.create<vector::ExtractOp>(all, first);
+      return e.create<vector::ShuffleOp>(
+          all, all, llvm::to_vector(llvm::seq(first, first + half)));
+    };
+    all = combine(part(0), part(half));
+  }
+  return all;
+}
+
+Values BlockEmitter::evaluateTogether(ArrayRef<Expr> instances,
+                                      ArrayRef<Point> points) {
+  // More at once than this would spill.
+  constexpr size_t group = 4;
+  Values values;
+  for (size_t first = 0; first < instances.size(); first += group) {
+    size_t count = std::min(group, instances.size() - first), longest = 0;
+    SmallVector<SmallVector<Expr>> nodes;
+    for (Expr instance : instances.slice(first, count)) {
+      nodes.push_back(nodesOf(instance));
+      longest = std::max(longest, nodes.back().size());
+    }
+    for (size_t step = 0; step < longest; ++step)
+      for (auto [own, point] :
+           llvm::zip_equal(nodes, points.slice(first, count)))
+        if (step < own.size())
+          evaluator.emit(own[step], point.lanes);
+    for (size_t i = first; i < first + count; ++i)
+      values.push_back(evaluator.evaluate(instances[i], points[i].lanes));
+  }
+  return values;
+}
+
+void BlockEmitter::store(const Store &store, const Point &point, Value value) {
+  evaluator.memory.store(context.bufferOf(stage.result),
+                         storedIndices(store, point), value, point.lanes);
+}
+
+void BlockEmitter::finish(ArrayRef<Point> points, ValueRange sums) {
+  size_t each = stage.accumulators.size();
+  size_t group = stage.reduces() ? 2 : 4;
+  for (size_t first = 0; first < points.size(); first += group) {
+    ArrayRef<Point> some = points.drop_front(first).take_front(group);
+    SmallVector<Expr> instances;
+    for (auto [number, point] : llvm::enumerate(some))
+      instances.push_back(
+          evaluator.instantiate(stage.stores[0].value, point,
+                                sums.slice((first + number) * each, each))[0]);
+    for (auto [point, value] :
+         llvm::zip_equal(some, evaluateTogether(instances, some)))
+      store(stage.stores[0], point, value);
+  }
+}
+
+void BlockEmitter::storeWindow(const Point &point) {
+  SmallVector<Expr> values = evaluator.instantiate(stage.roots(), point);
+  DenseSet<Expr> clipped;
+  for (Expr read : stage.reads())
+    if (stage.isClipped(read->indices) || read->kind == ExprNode::Gather)
+      clipped.insert(evaluator.instantiate(read, point)[0]);
+
+  // What a skipped store would read is left for the branch around it.
+  SmallVector<Expr> shared;
+  for (Expr node : nodesOf(values)) {
+    if (node->kind == ExprNode::Checked ||
+        llvm::any_of(node->operands,
+                     [&](Expr operand) { return clipped.contains(operand); }))
+      clipped.insert(node);
+    if (!clipped.contains(node))
+      shared.push_back(node);
+  }
+  ArrayRef<Expr> pending = shared;
+  for (auto [result, value] : llvm::zip_equal(stage.stores, values)) {
+    while (!pending.empty() && pending.front()->serial <= value->serial)
+      evaluator.emit(pending.consume_front(), point.lanes);
+    SmallVector<Guard> guards =
+        evaluator.guardsFor(stage.result, result.indices, point);
+    e.when(evaluator.memory.passes(guards, point.lanes), [&] {
+      store(result, point, evaluator.evaluate(value, point.lanes));
+    });
+  }
+}
+
+} // namespace tw

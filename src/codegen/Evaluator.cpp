@@ -1,0 +1,197 @@
+#include "codegen/Evaluator.h"
+#include "analysis/Footprint.h"
+#include "codegen/Arithmetic.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace tw {
+
+Evaluator::Evaluator(KernelContext &context, const Stage &source)
+    : stage(source), memory(context.emitter, context.target), context(context),
+      e(context.emitter), pool(context.graph.pool) {
+  // The stage's own extents prove more than those of a ragged tile do.
+  context.graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+    if (node.isGuarded())
+      node.attribute =
+          e.builder.getI64IntegerAttr(checksNeeded(node.id, node.indices));
+    return nullptr;
+  });
+}
+
+uint64_t Evaluator::checksNeeded(TensorId tensor,
+                                 ArrayRef<Index> indices) const {
+  uint64_t checks = 0;
+  for (auto [dimension, index, extent] :
+       llvm::enumerate(indices, context.graph.tensors[tensor].shape)) {
+    bool isLinear =
+        llvm::all_of(llvm::seq<int>(stage.extents.size()), [&](int loop) {
+          std::optional<Index> step = index.coefficientOf(loop);
+          return step && step->constant();
+        });
+    Span span = footprint({{index}, {extent}}, wholeBox(stage.extents))[0];
+    bool low = !isLinear || !provablyAtMost(0, span.offset);
+    bool high = !isLinear || !provablyAtMost(span.end(), extent);
+    checks |= uint64_t(low | high << 1) << 2 * dimension;
+  }
+  return checks;
+}
+
+SmallVector<Guard> Evaluator::guards(TensorId tensor, ArrayRef<Index> indices,
+                                     uint64_t checks) const {
+  SmallVector<Guard> found;
+  for (auto [index, extent] :
+       llvm::zip_equal(indices, context.graph.tensors[tensor].shape)) {
+    if (checks & 3)
+      found.push_back({index, extent, bool(checks & 1), bool(checks & 2)});
+    checks >>= 2;
+  }
+  return found;
+}
+
+SmallVector<Guard> Evaluator::guardsFor(TensorId tensor,
+                                        ArrayRef<Index> indices,
+                                        const Point &point) const {
+  SmallVector<Guard> found =
+      guards(tensor, indices, checksNeeded(tensor, indices));
+  for (Guard &guard : found)
+    guard.index = atLoops(guard.index, point.loops);
+  return found;
+}
+
+SmallVector<Guard> Evaluator::guardsOf(Expr load) const {
+  if (!load->isGuarded())
+    return {};
+  return guards(load->id, load->indices,
+                cast<IntegerAttr>(load->attribute).getInt());
+}
+
+SmallVector<Expr> Evaluator::instantiate(ArrayRef<Expr> roots,
+                                         const Point &point, ValueRange sums) {
+  return pool.rewrite(roots, [&](Expr, ExprNode &node) -> Expr {
+    for (Index &index : node.indices)
+      index = atLoops(index, point.loops);
+    if (node.kind != ExprNode::Accumulator)
+      return nullptr;
+    Expr sum = pool.leaf(ExprNode::Accumulator, node.type, nextSum++);
+    provide(sum, sums[node.id]);
+    return sum;
+  });
+}
+
+Value Evaluator::evaluate(Expr instance, const Lanes &lanes) {
+  if (!e.lookup(instance))
+    for (Expr node : nodesOf(instance))
+      emit(node, lanes);
+  return memory.broadcast(valueOf(instance), lanes);
+}
+
+void Evaluator::emit(Expr node, const Lanes &lanes) {
+  if (e.lookup(node))
+    return;
+  unsigned level = e.outermostReadLevel();
+  for (Expr operand : node->operands)
+    level = std::max(level, e.lookup(operand)->level);
+  for (const Index &index : node->indices)
+    level = std::max({level, e.levelOf(index), e.levelOf(lanes.active)});
+  // A contraction has no register to spare for what is hoisted.
+  if (node->kind == ExprNode::Checked || node->kind == ExprNode::Gather ||
+      (stage.reduces() && node->readsTensor()))
+    level = e.level();
+  e.remember(node, {e.at(level, [&] { return compute(node, lanes); }), level});
+}
+
+Value Evaluator::compute(Expr node, const Lanes &lanes) {
+  switch (node->kind) {
+  case ExprNode::Constant:
+    return e.constant(cast<TypedAttr>(node->attribute));
+  case ExprNode::Parameter:
+    return context.parameter(node);
+  case ExprNode::Position: {
+    Value position = memory.positions(node->indices[0], lanes);
+    return e.create<arith::IndexCastOp>(
+        shapedLike(position.getType(), node->type), position);
+  }
+  case ExprNode::Load:
+    return memory.load(context.bufferOf(node->id), node->type, node->indices,
+                       lanes, guardsOf(node),
+                       node->isGuarded() ? valueOf(node->operands[0])
+                                         : nullptr);
+  case ExprNode::Gather:
+    return gather(node, lanes);
+  case ExprNode::Checked:
+    return check(node, lanes);
+  case ExprNode::Op: {
+    Values operands = llvm::map_to_vector<4>(
+        node->operands, [&](Expr x) { return valueOf(x); });
+    if (llvm::any_of(operands,
+                     [](Value x) { return isa<VectorType>(x.getType()); }))
+      for (Value &operand : operands)
+        operand = memory.broadcast(operand, lanes);
+    return emitOp(e, context.target, node, operands);
+  }
+  case ExprNode::Accumulator:
+    break;
+  }
+  llvm_unreachable("an accumulator is provided when it is instantiated");
+}
+
+Value Evaluator::gather(Expr node, const Lanes &lanes) {
+  // Indices are clamped, so that neither an idle lane nor a wrong index reads
+  // outside the tensor.
+  const Buffer &buffer = context.bufferOf(node->id);
+  ArrayRef<Index> shape = context.graph.tensors[node->id].shape;
+  SmallVector<Index, 4> indices(shape.size());
+  SmallVector<std::pair<unsigned, Value>> varying;
+  for (auto [dimension, operand] : llvm::enumerate(node->operands)) {
+    Value position = valueOf(operand);
+    if (operand->kind == ExprNode::Position &&
+        provablyAtMost(0, operand->indices[0]) &&
+        provablyAtMost(operand->indices[0] + 1, shape[dimension])) {
+      indices[dimension] = operand->indices[0];
+      continue;
+    }
+    position = e.create<arith::IndexCastOp>(
+        shapedLike(position.getType(), e.builder.getI64Type()), position);
+    bool isVector = isa<VectorType>(position.getType());
+    Value last = memory.broadcast(e.index(max(shape[dimension] - 1, 0)),
+                                  isVector ? lanes : Lanes());
+    position = e.create<arith::MinUIOp>(position, last);
+    if (isVector)
+      varying.emplace_back(dimension, position);
+    else
+      indices[dimension] = e.bind(position, {0, Bounds::infinity});
+  }
+  if (varying.empty())
+    return memory.load(buffer, node->type, indices, lanes);
+
+  Value offsets =
+      memory.broadcast(memory.positions(buffer.address(indices), lanes), lanes);
+  for (auto [dimension, position] : varying)
+    for (auto [axis, stride] :
+         llvm::zip_equal(buffer.layout.axes, buffer.layout.strides))
+      if (axis.dimension == dimension)
+        offsets = e.create<arith::AddIOp>(
+            offsets, e.create<arith::MulIOp>(
+                         position, memory.broadcast(e.index(stride), lanes)));
+  if (!lanes.isFull())
+    offsets = e.create<arith::SelectOp>(memory.mask(lanes), offsets,
+                                        memory.broadcast(e.integer(0), lanes));
+  return memory.gather(buffer, node->type, offsets);
+}
+
+Value Evaluator::check(Expr node, const Lanes &lanes) {
+  Value holds = valueOf(node->operands[0]);
+  Value fails = e.create<arith::XOrIOp>(
+      holds, splat(e, holds.getType(), e.builder.getBoolAttr(true)));
+  if (isa<VectorType>(fails.getType())) {
+    Type bits = e.builder.getIntegerType(lanes.width);
+    Value active = e.create<arith::AndIOp>(fails, memory.mask(lanes));
+    fails = e.create<arith::CmpIOp>(arith::CmpIPredicate::ne,
+                                    e.create<LLVM::BitcastOp>(bits, active),
+                                    e.constant(e.builder.getZeroAttr(bits)));
+  }
+  e.when(fails, [&] { context.fail(cast<StringAttr>(node->attribute)); });
+  return valueOf(node->operands[1]);
+}
+
+} // namespace tw

@@ -1,0 +1,301 @@
+#include "codegen/Memory.h"
+#include "codegen/Arithmetic.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace tw {
+namespace {
+
+using arith::CmpIPredicate;
+
+Index inLane(const Index &index, const Index &lane) {
+  return index.substitute(Lanes::variable, lane);
+}
+
+/// An idle lane repeats the last active one, so its address is valid.
+Index safeLane(int64_t lane, const Lanes &lanes) {
+  return lane == 0 ? 0 : min(lane, lanes.active - 1);
+}
+
+} // namespace
+
+Index Buffer::address(ArrayRef<Index> indices) const {
+  SmallVector<Index, 4> local(indices);
+  for (auto [index, first] : llvm::zip(local, origin))
+    index = index - first;
+  return layout.address(local);
+}
+
+bool isContiguous(const Index &address) {
+  std::optional<Index> step = address.coefficientOf(Lanes::variable);
+  return step && *step == 1;
+}
+
+Type Memory::storedType(Type element) {
+  return isa<FloatType>(element)
+             ? element
+             : e.builder.getIntegerType(8 * storageBytes(element));
+}
+
+Value Memory::fromStored(Value value, Type element) {
+  Type type = shapedLike(value.getType(), element);
+  if (type == value.getType())
+    return value;
+  if (element.isIndex())
+    return e.create<arith::IndexCastOp>(type, value);
+  return e.create<arith::TruncIOp>(type, value);
+}
+
+Value Memory::toStored(Value value) {
+  Type element = getElementTypeOrSelf(value),
+       type = shapedLike(value.getType(), storedType(element));
+  if (type == value.getType())
+    return value;
+  if (element.isIndex())
+    return e.create<arith::IndexCastOp>(type, value);
+  return e.create<arith::ExtUIOp>(type, value);
+}
+
+Value Memory::shuffle(Value a, Value b, int64_t count,
+                      function_ref<int64_t(int64_t)> source) {
+  SmallVector<int32_t> picks;
+  for (int64_t lane = 0; lane < count; ++lane)
+    picks.push_back(source(lane));
+  return e.create<LLVM::ShuffleVectorOp>(a, b, picks);
+}
+
+Value Memory::broadcast(Value value, const Lanes &lanes) {
+  if (lanes.width == 1 || isa<VectorType>(value.getType()))
+    return value;
+  auto type = VectorType::get(lanes.width, value.getType());
+  if (auto constant = value.getDefiningOp<arith::ConstantOp>())
+    return splat(e, type, constant.getValue());
+  if (value.getType().isIndex())
+    return fromStored(broadcast(toStored(value), lanes), value.getType());
+  Value one = e.create<LLVM::InsertElementOp>(e.create<LLVM::PoisonOp>(type),
+                                              value, e.integer(0));
+  return shuffle(one, one, lanes.width, [](int64_t) { return 0; });
+}
+
+Value Memory::iota(Type element, int64_t width) {
+  SmallVector<Attribute> numbers;
+  for (int64_t lane = 0; lane < width; ++lane)
+    numbers.push_back(IntegerAttr::get(element, lane));
+  return e.constant(
+      DenseElementsAttr::get(VectorType::get(width, element), numbers));
+}
+
+Value Memory::mask(const Lanes &lanes) {
+  Type i32 = e.builder.getI32Type();
+  return e.at(e.levelOf(lanes.active), [&] {
+    Value count = e.create<arith::TruncIOp>(i32, e.index(lanes.active));
+    return e.create<arith::CmpIOp>(CmpIPredicate::slt, iota(i32, lanes.width),
+                                   broadcast(count, lanes));
+  });
+}
+
+Value Memory::positions(const Index &index, const Lanes &lanes) {
+  if (!index.uses(Lanes::variable))
+    return e.index(index);
+  Type i64 = e.builder.getI64Type();
+  if (std::optional<Index> step = index.coefficientOf(Lanes::variable))
+    return e.create<arith::AddIOp>(
+        broadcast(e.index(inLane(index, 0)), lanes),
+        e.create<arith::MulIOp>(iota(i64, lanes.width),
+                                broadcast(e.index(*step), lanes)));
+  Value all = iota(i64, lanes.width);
+  for (int64_t lane = 0; lane < lanes.width; ++lane)
+    all = e.create<LLVM::InsertElementOp>(
+        all, e.index(inLane(index, safeLane(lane, lanes))), e.integer(lane));
+  return all;
+}
+
+Value Memory::passes(ArrayRef<Guard> guards, const Lanes &lanes) {
+  Value uniform, varying;
+  auto require = [&](Value &all, Value condition) {
+    all = all ? e.create<arith::AndIOp>(all, condition) : condition;
+  };
+  for (const Guard &guard : guards) {
+    if (!guard.index.uses(Lanes::variable)) {
+      if (guard.checksLow && guard.index.bounds().low < 0)
+        require(uniform, e.isLess(-1, guard.index));
+      if (guard.checksHigh && !provablyAtMost(guard.index + 1, guard.extent))
+        require(uniform, e.isLess(guard.index, guard.extent));
+    } else if (!isContiguous(guard.index)) {
+      require(varying, e.create<arith::CmpIOp>(
+                           CmpIPredicate::ult, positions(guard.index, lanes),
+                           broadcast(e.index(guard.extent), lanes)));
+    } else {
+      // As counts of lanes, the limits compare in 32 bits.
+      auto firstLanes = [&](const Index &count) {
+        return mask({lanes.width, min(max(count, 0), lanes.width)});
+      };
+      Index first = inLane(guard.index, 0);
+      if (guard.checksHigh)
+        require(varying, firstLanes(guard.extent - first));
+      if (guard.checksLow)
+        require(varying, e.create<arith::XOrIOp>(firstLanes(-first),
+                                                 firstLanes(lanes.width)));
+    }
+  }
+  if (uniform && varying)
+    require(varying, broadcast(uniform, lanes));
+  return varying ? varying : uniform;
+}
+
+Value Memory::loadContiguous(Value pointer, Type stored, const Lanes &lanes,
+                             Value passes, Value outside) {
+  auto type = VectorType::get(lanes.width, stored);
+  unsigned alignment = storageBytes(stored);
+  if (lanes.isFull() && !passes)
+    return e.create<LLVM::LoadOp>(type, pointer, alignment);
+  Value enabled = passes ? broadcast(passes, lanes) : mask(lanes);
+  if (passes && !lanes.isFull())
+    enabled = e.create<arith::AndIOp>(enabled, mask(lanes));
+  Value fallback = outside ? broadcast(outside, lanes)
+                           : splat(e, type, e.builder.getZeroAttr(stored));
+  return e.create<LLVM::MaskedLoadOp>(type, pointer, enabled, fallback,
+                                      alignment);
+}
+
+Value Memory::load(const Buffer &buffer, Type element, ArrayRef<Index> indices,
+                   const Lanes &lanes, ArrayRef<Guard> guards, Value outside) {
+  Type stored = storedType(element);
+  int64_t bytes = storageBytes(element);
+  Index address = buffer.address(indices);
+  bool varies = address.uses(Lanes::variable) ||
+                (outside && isa<VectorType>(outside.getType())) ||
+                llvm::any_of(guards, [](const Guard &g) {
+                  return g.index.uses(Lanes::variable);
+                });
+  if (outside)
+    outside = toStored(outside);
+
+  if (isContiguous(address)) {
+    Value pointer = e.pointer(buffer.base, inLane(address, 0), bytes);
+    bool isPadded = buffer.layout.isBlocked() && guards.empty();
+    Lanes read = isPadded ? Lanes{lanes.width, lanes.width} : lanes;
+    return fromStored(
+        loadContiguous(pointer, stored, read, passes(guards, lanes), outside),
+        element);
+  }
+
+  Value vector = varies ? splat(e, VectorType::get(lanes.width, stored),
+                                e.builder.getZeroAttr(stored))
+                        : nullptr;
+  int64_t count =
+      varies ? std::min(lanes.width, lanes.active.bounds().high) : 1;
+  for (int64_t lane = 0; lane < count; ++lane) {
+    Index number = safeLane(lane, lanes);
+    SmallVector<Guard> own(guards);
+    for (Guard &guard : own)
+      guard.index = inLane(guard.index, number);
+    Value pointer = e.pointer(buffer.base, inLane(address, number), bytes);
+    Value inside = passes(own, {});
+
+    if (inside)
+      pointer = e.create<LLVM::SelectOp>(inside, pointer, e.anyValidPointer());
+    Value value = e.create<LLVM::LoadOp>(stored, pointer, bytes);
+    if (inside)
+      value = e.create<arith::SelectOp>(
+          inside, value,
+          isa<VectorType>(outside.getType())
+              ? e.create<LLVM::ExtractElementOp>(outside, e.integer(lane))
+              : outside);
+    if (!varies)
+      return fromStored(value, element);
+    vector = e.create<LLVM::InsertElementOp>(vector, value, e.integer(lane));
+  }
+  return fromStored(vector, element);
+}
+
+Value Memory::gather(const Buffer &buffer, Type element, Value offsets) {
+  Type stored = storedType(element);
+  auto read = [&](Value offset) -> Value {
+    Value pointer = e.create<LLVM::GEPOp>(e.pointerType(), stored, buffer.base,
+                                          ValueRange{offset});
+    return e.create<LLVM::LoadOp>(stored, pointer, storageBytes(element));
+  };
+  auto type = dyn_cast<VectorType>(offsets.getType());
+  if (!type)
+    return fromStored(read(offsets), element);
+  Value vector = e.create<LLVM::PoisonOp>(type.clone(stored));
+  for (int64_t lane = 0; lane < type.getNumElements(); ++lane)
+    vector = e.create<LLVM::InsertElementOp>(
+        vector,
+        read(e.create<LLVM::ExtractElementOp>(offsets, e.integer(lane))),
+        e.integer(lane));
+  return fromStored(vector, element);
+}
+
+void Memory::store(const Buffer &buffer, ArrayRef<Index> indices, Value value,
+                   const Lanes &lanes) {
+  int64_t bytes = storageBytes(getElementTypeOrSelf(value));
+  Index address = buffer.address(indices);
+  value = toStored(broadcast(value, lanes));
+  if (lanes.width == 1) {
+    e.create<LLVM::StoreOp>(value, e.pointer(buffer.base, address, bytes),
+                            bytes);
+    return;
+  }
+  if (!isContiguous(address)) {
+    // Backwards, so that an idle lane is overwritten by the one that it
+    // repeats.
+    for (int64_t lane = std::min(lanes.width, lanes.active.bounds().high);
+         lane-- > 0;)
+      e.create<LLVM::StoreOp>(
+          e.create<LLVM::ExtractElementOp>(value, e.integer(lane)),
+          e.pointer(buffer.base, inLane(address, safeLane(lane, lanes)), bytes),
+          bytes);
+    return;
+  }
+
+  Value pointer = e.pointer(buffer.base, inLane(address, 0), bytes);
+  std::optional<int64_t> active = lanes.active.constant();
+  if (lanes.isFull()) {
+    e.create<LLVM::StoreOp>(value, pointer, bytes);
+  } else if (buffer.layout.isBlocked()) {
+    // The padding is read, and zeros keep that fast.
+    Value zero = splat(e, value.getType(),
+                       e.builder.getZeroAttr(getElementTypeOrSelf(value)));
+    e.create<LLVM::StoreOp>(e.create<arith::SelectOp>(mask(lanes), value, zero),
+                            pointer, bytes);
+  } else if (active && target.vectorBytes < 64) {
+    // Before AVX-512, masked stores are slower than a few narrow ones.
+    e.create<LLVM::StoreOp>(
+        shuffle(value, value, *active, [](int64_t lane) { return lane; }),
+        pointer, bytes);
+  } else {
+    e.create<LLVM::MaskedStoreOp>(value, pointer, mask(lanes), bytes);
+  }
+}
+
+void Memory::prefetch(Value pointer, bool isWrite, int locality) {
+  constexpr int dataCache = 1;
+  e.create<LLVM::Prefetch>(pointer, isWrite, locality, dataCache);
+}
+
+Values Memory::transpose(Values rows) {
+  int64_t width = rows.size();
+  Type element = getElementTypeOrSelf(rows[0]);
+  for (Value &row : rows)
+    row = toStored(row);
+  // Swaps the off-diagonal blocks of ever smaller squares.
+  for (int64_t block = width / 2; block > 0; block /= 2)
+    for (int64_t i = 0; i < width; ++i) {
+      if (i & block)
+        continue;
+      Value a = rows[i], b = rows[i + block];
+      rows[i] = shuffle(a, b, width, [&](int64_t j) {
+        return j & block ? width + j - block : j;
+      });
+      rows[i + block] = shuffle(a, b, width, [&](int64_t j) {
+        return j & block ? width + j : j + block;
+      });
+    }
+  for (Value &row : rows)
+    row = fromStored(row, element);
+  return rows;
+}
+
+} // namespace tw

@@ -1,0 +1,296 @@
+#include "codegen/Nest.h"
+#include "schedule/KernelPlan.h"
+
+namespace tw {
+namespace {
+
+class Nest {
+public:
+  Nest(KernelContext &context, const Stage &source,
+       const RegisterTile &registers, Box box)
+      : context(context), e(context.emitter), evaluator(context, source),
+        stage(evaluator.stage), registers(registers), tile(std::move(box)),
+        outerLoops(registers.outerLoops) {
+    for (Span &span : tile) {
+      if (auto sizes = valuesOf(span.size); sizes && sizes->size() == 1)
+        span.size = sizes->front();
+      origin.loops.push_back(span.offset);
+    }
+    chooseRows();
+    chooseColumns();
+    chooseReduction();
+  }
+
+  void emit(bool rowsOutside, std::optional<Partial> partial) {
+    BlockEmitter block(context, evaluator, registers, reduction, partial);
+    auto forRows = [&](function_ref<void(const Index &, int64_t)> body) {
+      forEachRowBlock(e, rows.extent, registers.rows, !registers.transposes,
+                      body);
+    };
+    auto forColumns =
+        [&](function_ref<void(const Index &, ArrayRef<Lanes>)> body) {
+          if (columns.loops.empty())
+            return body(0, Lanes());
+          forEachColumnBlock(
+              e, columns.extent, registers.lanes, registers.vectors, {},
+              [&](const Index &first, ArrayRef<Lanes> vectors, Values) {
+                return body(first, vectors), Values();
+              });
+        };
+    forOuterLoops(origin, outerLoops, [&](const Point &point) {
+      if (rowsOutside)
+        forRows([&](const Index &row, int64_t height) {
+          forColumns([&](const Index &column, ArrayRef<Lanes> vectors) {
+            emitBlock(block, point, {row, height, column, vectors}, false);
+          });
+        });
+      else
+        forColumns([&](const Index &column, ArrayRef<Lanes> vectors) {
+          forRows([&](const Index &row, int64_t height) {
+            emitBlock(block, point, {row, height, column, vectors}, true);
+          });
+        });
+    });
+  }
+
+private:
+  struct Position {
+    Index row;
+    int64_t height;
+    Index column;
+    ArrayRef<Lanes> vectors;
+  };
+
+  Index addressAt(TensorId tensor, ArrayRef<Index> indices,
+                  const Point &point) const {
+    return context.bufferOf(tensor).address(
+        llvm::map_to_vector(indices, [&](const Index &index) {
+          return atLoops(index, point.loops);
+        }));
+  }
+
+  /// Whether every address moves by a fixed step along `walk`: by 0 or 1
+  /// element, for a walk across lanes.
+  bool isLinear(const Walk &walk, bool acrossLanes) {
+    Index position = e.newVariable(Index::counter(0, walk.extent).bounds());
+    int id = *position.asVariable();
+    Point point = origin;
+    walk.place(point, position);
+    auto isEven = [&](const Index &address) {
+      std::optional<Index> step = address.coefficientOf(id);
+      return step && (!acrossLanes || *step == 0 || *step == 1);
+    };
+    for (Expr node : nodesOf(stage.roots())) {
+      bool moves = llvm::any_of(node->indices, [&](const Index &index) {
+        return atLoops(index, point.loops).uses(id);
+      });
+      if (moves && (node->kind != ExprNode::Load || node->isGuarded() ||
+                    !isEven(addressAt(node->id, node->indices, point))))
+        return false;
+    }
+    return isEven(addressAt(stage.result, stage.stores[0].indices, point));
+  }
+
+  bool tryMerge(Walk &walk, unsigned loop, bool acrossLanes) {
+    if (!walk.extent.constant())
+      return false;
+    Walk merged = walk;
+    merged.prepend(loop, tile);
+    if (!isLinear(merged, acrossLanes))
+      return false;
+    walk = merged;
+    return true;
+  }
+
+  void chooseRows() {
+    ArrayRef<unsigned> loops = registers.rowLoops;
+    while (!loops.empty() && rows.extent.constant())
+      rows.prepend(loops.consume_back(), tile);
+    llvm::append_range(outerLoops, loops);
+  }
+
+  /// Short rows that follow each other in memory fill vectors together.
+  void chooseColumns() {
+    if (!registers.vectorLoop || *registers.vectorLoop >= stage.parallelLoops)
+      return;
+    columns.prepend(*registers.vectorLoop, tile);
+    while (rows.loops.empty() && !stage.storesWindow() && !outerLoops.empty() &&
+           mod(columns.extent, registers.width()) != 0 &&
+           tryMerge(columns, outerLoops.back(), true))
+      outerLoops.pop_back();
+  }
+
+  void chooseReduction() {
+    for (unsigned loop : llvm::reverse(registers.reductionLoops)) {
+      bool acrossLanes = reduction.size() == 1 && columns.loops.empty() &&
+                         registers.vectorLoop;
+      // A short window stays a loop of its own, to be unrolled and share loads.
+      bool mayMerge =
+          !reduction.empty() && (registers.columnOperand || acrossLanes);
+      if (!mayMerge || !tryMerge(reduction.front(), loop, acrossLanes))
+        reduction.insert(reduction.begin(), Walk(loop, tile));
+    }
+  }
+
+  void forOuterLoops(Point point, ArrayRef<unsigned> loops,
+                     function_ref<void(const Point &)> body) {
+    if (loops.empty())
+      return body(point);
+    const Span &span = tile[loops.front()];
+    e.loop(span.size, [&](const Index &step) {
+      point.loops[loops.front()] = span.offset + step;
+      forOuterLoops(point, loops.drop_front(), body);
+    });
+  }
+
+  Point pointAt(Point point, const Index &row, const Index &column,
+                const Lanes &lanes) const {
+    rows.place(point, row);
+    columns.place(point, column);
+    point.lanes = lanes;
+    return point;
+  }
+
+  /// Reads what lies along the rows as whole vectors, and turns them.
+  void transposeOperands(const Point &corner, const Position &at,
+                         ArrayRef<Point> points) {
+    Lanes down{registers.lanes, at.height};
+    std::optional<int64_t> across = at.vectors[0].active.constant();
+    if (!across || at.height == 1)
+      return;
+    for (auto [number, lanes] : llvm::enumerate(at.vectors))
+      for (Expr read : stage.reads()) {
+        Index first = at.column + number * registers.lanes;
+        Point turned = pointAt(corner, at.row + down.number(), first, down);
+        if (read->kind != ExprNode::Load ||
+            contains(read->operands, ExprNode::Load) ||
+            isContiguous(addressAt(read->id, read->indices, points[number])) ||
+            !isContiguous(addressAt(read->id, read->indices, turned)))
+          continue;
+        Values square;
+        for (int64_t column = 0; column < registers.lanes; ++column) {
+          turned =
+              pointAt(corner, at.row + down.number(), first + column, down);
+          square.push_back(
+              column < *lanes.active.constant()
+                  ? evaluator.evaluate(evaluator.instantiate(read, turned)[0],
+                                       down)
+                  : square.front());
+        }
+        square = evaluator.memory.transpose(square);
+        for (int64_t row = 0; row < at.height; ++row)
+          evaluator.provide(
+              evaluator.instantiate(
+                  read, points[row * at.vectors.size() + number])[0],
+              square[row]);
+      }
+  }
+
+  bool isFarAway(TensorId id) const {
+    const Tensor &tensor = context.graph.tensors[id];
+    return !context.bufferOf(id).isScratch() &&
+           context.graph.typicalVolume(tensor.shape) * tensor.elementBytes() >
+               context.target.level2Bytes / 4;
+  }
+
+  /// Fetches what the epilogue will touch while the products are under way.
+  void prefetchEpilogue(ArrayRef<Point> points, size_t vectors) {
+    auto fetch = [&](TensorId id, ArrayRef<Index> indices, bool isWrite) {
+      int64_t bytes = context.graph.tensors[id].elementBytes();
+      size_t perLine = std::max<int64_t>(
+          Target::cacheLineBytes / (bytes * registers.lanes), 1);
+      for (auto [number, point] : llvm::enumerate(points))
+        if (isFarAway(id) && number % vectors % perLine == 0)
+          evaluator.memory.prefetch(
+              e.pointer(
+                  context.bufferOf(id).base,
+                  addressAt(id, indices, point).substitute(Lanes::variable, 0),
+                  bytes),
+              isWrite, /*locality=*/3);
+    };
+    fetch(stage.result, stage.stores[0].indices, true);
+    for (Expr node : nodesOf(stage.stores[0].value))
+      if (node->kind == ExprNode::Load)
+        fetch(node->id, node->indices, false);
+  }
+
+  /// While the blocks of rows pass over one panel of packed weights, each
+  /// fetches its share of the next, so that memory is never waited for.
+  void prefetchNextPanel(const Point &start, const Point &now, int64_t steps,
+                         const Index &row) {
+    Expr weights = registers.columnOperand;
+    auto address = [&](const Point &point) {
+      return addressAt(weights->id, weights->indices, point)
+          .substitute(Lanes::variable, 0);
+    };
+    const Buffer &buffer = context.bufferOf(weights->id);
+    int64_t bytes = storageBytes(weights->type),
+            panel = registers.width() * bytes;
+    for (const Walk &walk : reduction)
+      panel *=
+          context.graph.typical(walk.extent.bounds().high == Bounds::infinity
+                                    ? 256
+                                    : walk.extent.bounds().high);
+    std::optional<SmallVector<int64_t>> heights = valuesOf(rows.extent);
+    int64_t height = std::max<int64_t>(
+        heights ? heights->back()
+                : std::min<int64_t>(rows.extent.bounds().high, 64),
+        1);
+    int64_t blocks = llvm::divideCeil(height, registers.rows);
+    Index ahead = address(start) * bytes + panel + row * (panel / height);
+    Index covered = (address(now) - address(start)) * bytes;
+    for (Index::Term term : covered.terms()) {
+      term.coefficient = llvm::divideCeilSigned(term.coefficient, blocks);
+      ahead = ahead + Index::of(term);
+    }
+    for (int64_t offset = 0;
+         offset * blocks < steps * registers.width() * bytes;
+         offset += Target::cacheLineBytes)
+      evaluator.memory.prefetch(e.pointer(buffer.base, ahead + offset, 1),
+                                false, /*locality=*/2);
+  }
+
+  void emitBlock(BlockEmitter &block, const Point &corner, const Position &at,
+                 bool panelStays) {
+    SmallVector<Point> points;
+    for (int64_t row = 0; row < at.height; ++row)
+      for (auto [number, lanes] : llvm::enumerate(at.vectors))
+        points.push_back(pointAt(
+            corner, at.row + row,
+            at.column + number * registers.lanes + lanes.number(), lanes));
+    if (registers.transposes)
+      transposeOperands(corner, at, points);
+    Expr weights = registers.columnOperand;
+    if (!weights || rows.loops.empty())
+      return block.emit(points);
+    prefetchEpilogue(points, at.vectors.size());
+    const Buffer &buffer = context.bufferOf(weights->id);
+    if (!panelStays || buffer.isScratch() || !buffer.layout.isBlocked())
+      return block.emit(points);
+    block.emit(points, [&](const Point &now, int64_t steps) {
+      prefetchNextPanel(points.front(), now, steps, at.row);
+    });
+  }
+
+  KernelContext &context;
+  Emitter &e;
+  Evaluator evaluator;
+  const Stage &stage;
+  const RegisterTile &registers;
+  Box tile;
+  Point origin;
+  SmallVector<unsigned, 4> outerLoops;
+  Walk rows, columns;
+  std::vector<Walk> reduction;
+};
+
+} // namespace
+
+void emitNest(KernelContext &context, const Stage &stage,
+              const RegisterTile &registers, const Box &tile, bool rowsOutside,
+              std::optional<Partial> partial) {
+  context.emitter.fence();
+  Nest(context, stage, registers, tile).emit(rowsOutside, partial);
+}
+
+} // namespace tw
