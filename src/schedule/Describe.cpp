@@ -73,6 +73,7 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
     for (const Index &extent : root.extents)
       entry.extents.push_back(extent.constant().value_or(-1));
     entry.tileSizes.assign(kernel.tileSizes.begin(), kernel.tileSizes.end());
+    entry.granules.assign(kernel.granules.begin(), kernel.granules.end());
 
     DenseSet<TensorId> seen;
     auto touch = [&](TensorId id) {

@@ -17,6 +17,8 @@ struct KernelReport {
   std::string algorithm;
   /// The root's loops, -1 where dynamic, and the tile of each, 0 where whole.
   std::vector<int64_t> extents, tileSizes;
+  /// Per loop, what its tile is best a multiple of; 0 if it cannot be tiled.
+  std::vector<int64_t> granules;
   /// A line per fused step: its tile and its register tile.
   std::vector<std::string> steps;
   /// What was not fused or rewritten, and why.

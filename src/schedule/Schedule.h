@@ -37,6 +37,8 @@ struct Kernel {
   bool isThreaded = false;
   double cycles = 0;
   std::vector<std::string> remarks;
+  /// Per loop, what its tile is best a multiple of; 0 if it cannot be tiled.
+  SmallVector<int64_t> granules;
 };
 
 struct Schedule {

@@ -34,6 +34,9 @@ public:
         break;
       std::swap(loops[depth], loops[depth - 1]);
     }
+    best.granules.resize(root.extents.size());
+    for (unsigned loop : loops)
+      best.granules[loop] = model.granule(loop);
     return best;
   }
 
