@@ -25,11 +25,6 @@ uint64_t loopsMoving(const Box &box) {
   return loops;
 }
 
-SmallVector<Index, 4> sizesOf(const Box &box) {
-  return llvm::map_to_vector<4>(box,
-                                [](const Span &span) { return span.size; });
-}
-
 /// Whether `offset` is a multiple of `width` once the root's tiles are.
 bool canStartAtPanel(const Index &offset, int64_t width, int64_t extent) {
   return llvm::all_of(llvm::seq(3), [&](int64_t tile) {
