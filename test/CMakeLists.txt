@@ -10,3 +10,4 @@ find_program(TILEWRIGHT_LIT lit-22 REQUIRED)
 add_test(NAME lit COMMAND ${TILEWRIGHT_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
   -Dbuild=${PROJECT_BINARY_DIR})
 add_subdirectory(fuzz)
+add_subdirectory(random)

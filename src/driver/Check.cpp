@@ -3,7 +3,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "reader/Entry.h"
-#include "support/Crash.h"
 #include "support/Diagnostics.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -109,7 +108,6 @@ llvm::Expected<std::vector<Array>> run(const Compiled &compiled,
     copies.push_back(*copy);
   }
 
-  RunningProgram running;
   llvm::Expected<Call> call = executable->bind(copies, Array::allocateGuarded);
   if (!call)
     return call.takeError();
