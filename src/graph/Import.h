@@ -1,7 +1,7 @@
 /// Builds a graph from consecutive ops on tensors and buffers.
 #pragma once
 
-#include "graph/Symbols.h"
+#include "graph/GraphSymbols.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/MapVector.h"
@@ -32,7 +32,7 @@ public:
   TensorId tensorOf(Value value);
 
   Graph &graph;
-  Symbols symbols;
+  GraphSymbols symbols;
   /// What the graph takes from outside.
   llvm::MapVector<Value, TensorId> inputs;
   llvm::MapVector<Value, Buffer> buffers;

@@ -14,7 +14,8 @@ struct Packing {
   SmallVector<Index> tiles;
 };
 
-template <typename Op> Packing packingOf(Op op, size_t rank, Symbols &symbols) {
+template <typename Op>
+Packing packingOf(Op op, size_t rank, GraphSymbols &symbols) {
   Packing packing{SmallVector<int64_t>(op.getOuterDimsPerm()),
                   op.getInnerDimsPos(), SmallVector<Index>(rank, 1)};
   if (packing.outer.empty())

@@ -180,7 +180,7 @@ private:
     for (bool changed = true; changed;) {
       changed = false;
       for (Expr read : stage.reads()) {
-        if (!seen.insert(read).second ||
+        if (read->kind == ExprNode::Gather || !seen.insert(read).second ||
             strideOf(read, loop, tile.lanes) != Stride::Other)
           continue;
         if (!stage.storesWindow() && !slidingLoad(stage, read))

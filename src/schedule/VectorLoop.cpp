@@ -41,6 +41,8 @@ double costOf(const Graph &graph, const Stage &stage,
   SmallVector<TensorId> copied;
   for (Expr read : reads) {
     const Tensor &tensor = graph.tensors[read->id];
+    if (read->kind == ExprNode::Gather)
+      continue;
     if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
       continue;
     bool slides = slidingLoad(stage, read) || stage.storesWindow();

@@ -8,13 +8,13 @@
 namespace tw {
 
 /// Turns index values into symbolic indices and back.
-class Symbols {
+class GraphSymbols {
 public:
   /// Gives the shape of a value that the graph already models, if it does.
   using ShapeLookup =
       std::function<std::optional<SmallVector<Index, 4>>(Value)>;
 
-  Symbols(Graph &graph, ShapeLookup modelledShape)
+  GraphSymbols(Graph &graph, ShapeLookup modelledShape)
       : graph(graph), modelledShape(std::move(modelledShape)) {}
 
   Index of(OpFoldResult value, int depth = 6);

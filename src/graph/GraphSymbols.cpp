@@ -1,4 +1,4 @@
-#include "graph/Symbols.h"
+#include "graph/GraphSymbols.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -16,7 +16,7 @@ std::string placeOf(Operation *op) {
       .str();
 }
 
-Index Symbols::symbol(Source source, int64_t typical) {
+Index GraphSymbols::symbol(Source source, int64_t typical) {
   auto [entry, isNew] =
       known.try_emplace({source.value, source.kind, source.dimension});
   if (isNew) {
@@ -30,7 +30,7 @@ Index Symbols::symbol(Source source, int64_t typical) {
   return entry->second;
 }
 
-Index Symbols::extentOf(Value shaped, unsigned dimension) {
+Index GraphSymbols::extentOf(Value shaped, unsigned dimension) {
   auto type = cast<ShapedType>(shaped.getType());
   if (!type.isDynamicDim(dimension))
     return type.getDimSize(dimension);
@@ -48,7 +48,7 @@ Index Symbols::extentOf(Value shaped, unsigned dimension) {
                                                          : 1024);
 }
 
-Index Symbols::of(OpFoldResult folded, int depth) {
+Index GraphSymbols::of(OpFoldResult folded, int depth) {
   if (std::optional<int64_t> constant = getConstantIntValue(folded))
     return *constant;
   auto value = cast<Value>(folded);
@@ -87,19 +87,19 @@ Index Symbols::of(OpFoldResult folded, int depth) {
   return symbol({value, Source::Itself, 0}, 256);
 }
 
-SmallVector<Index, 4> Symbols::of(ArrayRef<OpFoldResult> values) {
+SmallVector<Index, 4> GraphSymbols::of(ArrayRef<OpFoldResult> values) {
   return llvm::map_to_vector<4>(values,
                                 [&](OpFoldResult value) { return of(value); });
 }
 
-SmallVector<Index, 4> Symbols::shapeOf(Value shaped) {
+SmallVector<Index, 4> GraphSymbols::shapeOf(Value shaped) {
   SmallVector<Index, 4> shape;
   for (int64_t i = 0; i < cast<ShapedType>(shaped.getType()).getRank(); ++i)
     shape.push_back(extentOf(shaped, i));
   return shape;
 }
 
-SmallVector<Index, 4> Symbols::stridesOf(Value buffer) {
+SmallVector<Index, 4> GraphSymbols::stridesOf(Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
   if (type.getLayout().isIdentity())
     return Layout::rowMajor(shapeOf(buffer)).strides;
@@ -114,7 +114,7 @@ SmallVector<Index, 4> Symbols::stridesOf(Value buffer) {
   return strides;
 }
 
-Index Symbols::resolve(const Index &index) const {
+Index GraphSymbols::resolve(const Index &index) const {
   if (bindings.empty())
     return index;
   return index.substitute([&](int id) -> std::optional<Index> {
@@ -125,8 +125,8 @@ Index Symbols::resolve(const Index &index) const {
   });
 }
 
-void Symbols::addCheck(const Index &a, const Index &b, bool equal,
-                       Operation *op) {
+void GraphSymbols::addCheck(const Index &a, const Index &b, bool equal,
+                            Operation *op) {
   for (const Check &check : checks)
     if (check.a == a && check.b == b && check.equal == equal)
       return;
@@ -136,8 +136,8 @@ void Symbols::addCheck(const Index &a, const Index &b, bool equal,
                         op->getName().getStringRef().str() + "' disagree"});
 }
 
-void Symbols::requireEqual(const Index &first, const Index &second,
-                           Operation *op) {
+void GraphSymbols::requireEqual(const Index &first, const Index &second,
+                                Operation *op) {
   Index a = resolve(first), b = resolve(second);
   if (a == b)
     return;
@@ -148,15 +148,15 @@ void Symbols::requireEqual(const Index &first, const Index &second,
     bindings[*id] = b;
 }
 
-void Symbols::requireAtMost(const Index &first, const Index &second,
-                            Operation *op) {
+void GraphSymbols::requireAtMost(const Index &first, const Index &second,
+                                 Operation *op) {
   Index a = resolve(first), b = resolve(second);
   if (!provablyAtMost(a, b))
     addCheck(a, b, /*equal=*/false, op);
 }
 
-Value Symbols::materialize(OpBuilder &builder, Location loc,
-                           const Index &index) const {
+Value GraphSymbols::materialize(OpBuilder &builder, Location loc,
+                                const Index &index) const {
   auto constant = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(builder, loc, value);
   };
@@ -198,7 +198,7 @@ Value Symbols::materialize(OpBuilder &builder, Location loc,
   return sum;
 }
 
-void Symbols::emitChecks(OpBuilder &builder) const {
+void GraphSymbols::emitChecks(OpBuilder &builder) const {
   for (const Check &check : checks) {
     Value a = materialize(builder, check.loc, check.a);
     Value b = materialize(builder, check.loc, check.b);
