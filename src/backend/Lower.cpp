@@ -1,6 +1,6 @@
 #include "backend/Lower.h"
 #include "codegen/Runtime.h"
-#include "graph/Symbols.h"
+#include "graph/GraphSymbols.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"

@@ -1,7 +1,7 @@
 /// Turns the scalar body of an op into expressions.
 #pragma once
 
-#include "graph/Symbols.h"
+#include "graph/GraphSymbols.h"
 
 namespace tw {
 
