@@ -115,6 +115,7 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
   for (Expr read : stage.reads()) {
     const Layout &source = graph.tensors[read->id].layout;
     if (tile.transposes || stage.storesWindow() ||
+        read->kind == ExprNode::Gather ||
         strideAlong(source, read->indices, *tile.vectorLoop, tile.lanes) !=
             Stride::Other)
       continue;
