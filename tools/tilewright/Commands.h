@@ -10,5 +10,7 @@ Status runCommand(CommandLine &line);
 Status compileCommand(CommandLine &line);
 Status benchCommand(CommandLine &line);
 Status checkCommand(CommandLine &line);
+Status explainCommand(CommandLine &line);
+Status tuneCommand(CommandLine &line);
 
 } // namespace tw

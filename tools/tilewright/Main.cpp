@@ -20,6 +20,10 @@ constexpr Command commands[] = {
     {"check", "FILE [AFTER]",
      "Compare compiled code, or a second file, with the interpreter.",
      checkCommand},
+    {"explain", "FILE", "Say what was fused, tiled and rewritten, and why not.",
+     explainCommand},
+    {"tune", "FILE -o SCHEDULE.mlir",
+     "Search by measurement and save the best schedule.", tuneCommand},
 };
 
 void printHelp(raw_ostream &stream) {

@@ -1,5 +1,6 @@
 #include "Session.h"
 #include "driver/Context.h"
+#include "driver/SavedSchedule.h"
 #include "driver/Uninitialised.h"
 #include "reader/Entry.h"
 #include "reader/Reader.h"
@@ -107,6 +108,9 @@ FailureOr<Program> Session::read(Sources sources) {
   if (sources.schedule &&
       !(program.schedule = readModule(context(), std::move(sources.schedule))))
     return failure();
+  if (program.schedule &&
+      failed(takeSavedSchedule(program.schedule, options.decisions)))
+    return failure();
   return program;
 }
 
@@ -129,6 +133,9 @@ FailureOr<Compiled> Session::compile(Program &program) {
   FailureOr<Compiled> compiled =
       tw::compile(*program.module, options, program.schedule.get());
   print(warnings);
+  if (succeeded(compiled))
+    warnOfUnusedDecisions(fileLocation(context(), displayName(schedulePath)),
+                          options.decisions, compiled->decisions);
   return compiled;
 }
 
@@ -152,6 +159,16 @@ LogicalResult Session::checkOutput(StringRef path) {
   if (!error)
     return success();
   fail(std::move(error));
+  return failure();
+}
+
+LogicalResult Session::checkScheduleOutput(const Program &program,
+                                           StringRef path) {
+  if (!program.schedule)
+    return checkOutput(path);
+  fail("a saved schedule cannot hold a transform script; put the script in the "
+       "program's own file",
+       schedulePath);
   return failure();
 }
 

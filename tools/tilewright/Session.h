@@ -14,7 +14,7 @@ namespace tw {
 struct Program {
   OwningOpRef<ModuleOp> module;
   Signature signature;
-  /// Null without `--schedule`.
+  /// Null unless `--schedule` names a transform script.
   OwningOpRef<ModuleOp> schedule;
 };
 
@@ -56,6 +56,8 @@ public:
   /// Refuses, before any long work, an output that cannot be written or that
   /// would replace the program or its schedule.
   LogicalResult checkOutput(StringRef path);
+  /// The same for a saved schedule, which must be all that a replay needs.
+  LogicalResult checkScheduleOutput(const Program &program, StringRef path);
 
   /// Prints a whole message on standard error.
   void print(StringRef text);
