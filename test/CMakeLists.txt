@@ -11,3 +11,9 @@ add_test(NAME lit COMMAND ${TILEWRIGHT_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
   -Dbuild=${PROJECT_BINARY_DIR})
 add_subdirectory(fuzz)
 add_subdirectory(random)
+
+if(TILEWRIGHT_BUILD_PYTHON)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -m "not models"
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()

@@ -1,0 +1,86 @@
+/// Compiles MLIR Linalg programs for this CPU and calls them. Nothing here
+/// needs LLVM's headers.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilewright {
+
+/// Every failure. The message is the diagnostic that the command would print.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The type of an argument or a result.
+struct Type {
+  static constexpr int64_t dynamic = -1;
+
+  /// As MLIR spells it: `f32`, `bf16`, `i1` (a byte each), `index` (64 bits).
+  std::string element;
+  std::vector<int64_t> shape;
+  /// Whether it is a memref, which a call may write to.
+  bool isBuffer = false;
+};
+
+/// Dense row-major elements. A scalar has an empty shape.
+struct Array {
+  void *data = nullptr;
+  std::string element;
+  std::vector<int64_t> shape;
+  /// Keeps a result's elements alive. Arguments need none.
+  std::shared_ptr<void> owner = {};
+};
+
+struct Options {
+  /// Empty picks the only public function, else `main`.
+  std::string entry;
+  /// The text of a transform script or of a saved schedule.
+  std::string schedule;
+  /// `auto`, `off`, or a variant such as `F_4_3`.
+  std::string winograd = "auto";
+  /// 0 means `TILEWRIGHT_NUM_THREADS`, else the cores that the process may use.
+  int threads = 0;
+  /// Unless empty, the shape of every argument, which the code is made for.
+  std::vector<std::vector<int64_t>> shapes;
+};
+
+/// Compiled code. Copies share it, and any number of threads may call it.
+class Function {
+public:
+  /// Returns the results, and writes to memref arguments in place.
+  std::vector<Array> operator()(const std::vector<Array> &arguments) const;
+
+  const std::vector<Type> &arguments() const;
+  const std::vector<Type> &results() const;
+  /// What compiling had to say, a line each.
+  const std::string &warnings() const;
+
+  /// Bytes for `load`.
+  std::string save() const;
+  /// Nothing where another version or another kind of CPU saved `bytes`. They
+  /// hold machine code, so load only what you trust.
+  static std::optional<Function> load(std::string_view bytes);
+
+private:
+  struct State;
+  explicit Function(std::shared_ptr<const State> state)
+      : state(std::move(state)) {}
+  friend Function compile(std::string_view, const Options &, std::string_view);
+
+  std::shared_ptr<const State> state;
+};
+
+/// `program` is MLIR text or bytecode, which messages call `name`.
+Function compile(std::string_view program, const Options &options = {},
+                 std::string_view name = "<string>");
+Function compileFile(const std::string &path, const Options &options = {});
+
+std::string_view version();
+
+} // namespace tilewright

@@ -1,0 +1,128 @@
+"""Compiled functions: calls, code made for each shape, and pickles."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arrays, _native, export
+
+PICKLE_FORMAT = 1
+# Past this many sets of shapes, the code for any shape serves.
+MOST_SPECIALISATIONS = 16
+
+Source = str | bytes | os.PathLike[str]
+Shapes = tuple[tuple[int, ...], ...]
+
+
+class _Recipe(NamedTuple):
+    """All that compiling takes, in the order of `_native.compile`."""
+
+    program: bytes
+    name: str
+    entry: str
+    schedule: bytes
+    winograd: str
+    threads: int
+
+
+class Function:
+    """A compiled program, from `tilewright.compile`. Any number of threads may call it."""
+
+    def __init__(self, recipe: _Recipe, code: _native.Function) -> None:
+        self._recipe = recipe
+        self._code = code
+        self._types = code.arguments
+        self._is_dynamic = any(extent < 0 for argument in self._types for extent in argument.shape)
+        self._bfloat_results = [index for index, result in enumerate(code.results) if result.element == "bf16"]
+        self._specialised: dict[Shapes, _native.Function] = {}
+        self._compiling = threading.Lock()
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Returns the result, a tuple of several, or None. Memref arguments are written in place."""
+        code = self._code_for(arguments) if self._is_dynamic else self._code
+        results = code.call(arguments, False)
+        if results is None:
+            results = self._convert_and_call(code, arguments)
+        for index in self._bfloat_results:
+            results[index] = results[index].view(_arrays.dtype_of("bf16"))
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (PICKLE_FORMAT, tuple(self._recipe), self._code.save())
+
+    def _code_for(self, arguments: tuple[Any, ...]) -> _native.Function:
+        shapes = tuple([tuple(a.shape if hasattr(a, "shape") else _arrays.as_array(a).shape) for a in arguments])
+        if code := self._specialised.get(shapes):
+            return code
+        if len(self._specialised) >= MOST_SPECIALISATIONS:
+            return self._code
+        with self._compiling:
+            if shapes not in self._specialised:
+                try:
+                    self._specialised[shapes] = _native.compile(*self._recipe, shapes)
+                except _native.Error:
+                    # The general code either takes these shapes or says what is wrong with them.
+                    self._specialised[shapes] = self._code
+            return self._specialised[shapes]
+
+    def _convert_and_call(self, code: _native.Function, arguments: tuple[Any, ...]) -> list[_arrays.Array]:
+        if len(arguments) != len(self._types):
+            raise _native.Error(f"error: the function takes {len(self._types)} arguments, not {len(arguments)}")
+        converted = list(arguments)
+        copies = []
+        for position, (argument, wanted) in enumerate(zip(arguments, self._types, strict=True)):
+            # NumPy cannot view another library's bf16, which the native code takes as it is.
+            if not isinstance(argument, np.ndarray) and "bfloat16" in str(getattr(argument, "dtype", "")):
+                continue
+            array = _arrays.as_array(argument)
+            converted[position] = dense = _arrays.convert(array, wanted, position)
+            if wanted.is_buffer and not np.may_share_memory(array, dense):
+                copies.append((array, dense))
+        results = code.call(tuple(converted), True)
+        if results is None:
+            raise _native.Error("error: a bfloat16 array does not fit its argument's element type or layout")
+        for array, dense in copies:
+            array[...] = dense.view(array.dtype)
+        return results
+
+
+def _unpickle(version: int, *fields: Any) -> Function:
+    if version != PICKLE_FORMAT:
+        raise _native.Error(f"error: the pickle has format {version}, and this Tilewright reads {PICKLE_FORMAT}")
+    recipe, saved = _Recipe(*fields[0]), fields[1]
+    return Function(recipe, _native.load(saved) or _native.compile(*recipe, ()))
+
+
+def _read(source: Source) -> tuple[bytes, str]:
+    """The contents of `source`, and the name that messages give it."""
+    if isinstance(source, bytes):
+        return source, "<bytes>"
+    if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.isfile(source[:4096]):
+        return source.encode(), "<string>"
+    path = Path(source)
+    return export.from_onnx(path).encode() if path.suffix == ".onnx" else path.read_bytes(), str(path)
+
+
+def compile(
+    program: Source,
+    entry: str | None = None,
+    *,
+    schedule: Source | None = None,
+    winograd: str = "auto",
+    threads: int | None = None,
+) -> Function:
+    """Compiles MLIR text, bytecode, or the MLIR or ONNX file at a path, for this CPU.
+
+    The options are those of the `tilewright` command. Raises `Error`, with the diagnostic, where it is refused.
+    """
+    recipe = _Recipe(*_read(program), entry or "", _read(schedule)[0] if schedule else b"", winograd, threads or 0)
+    code = _native.compile(*recipe, ())
+    if code.warnings:
+        warnings.warn(code.warnings.rstrip(), stacklevel=2)
+    return Function(recipe, code)

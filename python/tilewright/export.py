@@ -1,0 +1,72 @@
+"""Turns PyTorch modules and ONNX files into Linalg programs, through torch-mlir."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import warnings
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
+
+
+def _require(extra: str, *modules: str) -> None:
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise ModuleNotFoundError(f"{module} is missing: install 'tilewright[{extra}]'", name=module)
+
+
+def _refuse_effects(program: torch.export.ExportedProgram) -> None:
+    import torch
+
+    signature = program.graph_signature
+    for name in (*signature.user_inputs_to_mutate.values(), *signature.buffers_to_mutate.values()):
+        raise ValueError(f"it changes the tensor '{name}' in place")
+    for node in program.graph.nodes:
+        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            raise ValueError(f"{node.target} draws random numbers; is the model in eval mode?")
+
+
+def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
+    """The program, weights included, that `model` computes on tensors shaped like `inputs`."""
+    _require("torch", "torch", "torch_mlir")
+    import torch
+    from torch_mlir import fx
+    from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # PyTorch's, about its own internals.
+        program = torch.export.export(model, inputs).run_decompositions(get_decomposition_table())
+        _refuse_effects(program)
+        # The importer looks for every buffer in the state, where those that are not saved are missing.
+        for name in program.graph_signature.non_persistent_buffers:
+            program.state_dict[name] = program.constants[name]
+        return str(fx.export_and_import(program, output_type="linalg-on-tensors", decomposition_table={}))
+
+
+def from_onnx(path: str | os.PathLike[str]) -> str:
+    """The program, weights included, of an ONNX file."""
+    _require("onnx", "onnx", "torch_mlir")
+    import onnx
+    from torch_mlir import ir
+    from torch_mlir.compiler_utils import run_pipeline_with_repro_report
+    from torch_mlir.dialects import torch as torch_dialect
+    from torch_mlir.extras import onnx_importer
+
+    model = onnx.shape_inference.infer_shapes(onnx.load(os.fspath(path)), data_prop=True)
+    # A weight that is also listed as an input would become an argument.
+    weights = {weight.name for weight in model.graph.initializer}
+    for listed in [value for value in model.graph.input if value.name in weights]:
+        model.graph.input.remove(listed)
+    context = ir.Context()
+    torch_dialect.register_dialect(context)
+    info = onnx_importer.ModelInfo(model)
+    module = info.create_module(context=context)
+    onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
+    run_pipeline_with_repro_report(
+        module,
+        "builtin.module(torch-onnx-to-torch-backend-pipeline,torch-backend-to-linalg-on-tensors-backend-pipeline)",
+        "Lowering ONNX to Linalg",
+    )
+    return str(module)

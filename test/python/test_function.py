@@ -1,0 +1,196 @@
+import gc
+import pickle
+import re
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tilewright
+from tilewright import _function, _native
+
+ADD = """
+func.func @main(%a: !t, %b: !t) -> !t {
+  %sum = linalg.add ins(%a, %b : !t, !t) outs(%a : !t) -> !t
+  return %sum : !t
+}"""
+DOUBLE_IN_PLACE = """
+func.func @main(%a: memref<4xf32>, %b: memref<4xf32>) {
+  linalg.add ins(%a, %a : memref<4xf32>, memref<4xf32>) outs(%b : memref<4xf32>)
+  return
+}"""
+
+
+def add(type):
+    return tilewright.compile(f"!t = tensor<{type}>{ADD}")
+
+
+def random(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    """The shapes that each compilation from now on is for."""
+    made, compile = [], _native.compile
+    monkeypatch.setattr(_native, "compile", lambda *arguments: made.append(arguments[-1]) or compile(*arguments))
+    return made
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_a_file_gives_the_answer_of_numpy(examples):
+    x, w1, b1, w2, b2 = random(256, 512), random(512, 1024), random(1024), random(1024, 128), random(128)
+    wanted = np.maximum(x.astype(float) @ w1 + b1, 0) @ w2 + b2
+    found = tilewright.compile(str(examples / "mlp.mlir"))(x, w1, b1, w2, b2)
+    assert np.abs(found - wanted).max() < 1e-5 * np.abs(wanted).max()
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [("f64", np.float64), ("f16", np.float16), ("bf16", ml_dtypes.bfloat16), ("i8", np.int8), ("i64", np.int64)],
+)
+def test_element_types(element, dtype):
+    values = np.arange(5).astype(dtype)
+    found = add(f"5x{element}")(values, values)
+    assert found.dtype == dtype
+    assert found.tolist() == [0, 2, 4, 6, 8]
+
+
+def test_arguments_are_converted_where_nothing_is_lost():
+    f = add("2x3xf32")
+    a = np.arange(6.0).reshape(3, 2).T
+    read_only = np.broadcast_to(np.float32(1), (2, 3))
+    assert np.array_equal(f(a, read_only), a + 1)
+    assert np.array_equal(f(a.astype(np.float32), [[1, 1, 1], [1, 1, 1]]), a + 1)
+    with pytest.raises(tilewright.Error, match="argument 1 takes i8 elements, which cannot hold"):
+        add("1xi8")([1], [300])
+    with pytest.raises(tilewright.Error, match="argument 0 takes i8 elements, not float64"):
+        add("1xi8")([1.5], [1])
+
+
+def test_scalars_and_several_results():
+    f = tilewright.compile("func.func @swap(%a: f32, %b: index) -> (index, f32) { return %b, %a : index, f32 }")
+    assert f(1.5, 7) == (7, 1.5)
+
+
+def test_a_result_outlives_its_function():
+    result = add("1000xf32")(np.ones(1000), np.ones(1000))
+    gc.collect()
+    assert (result == 2).all()
+
+
+def test_memrefs_are_written_in_place():
+    f = tilewright.compile(DOUBLE_IN_PLACE)
+    a, dense, spread = np.ones(4, np.float32), np.zeros(4, np.float32), np.zeros(8, np.float32)
+    assert f(OnlyDLPack(a), OnlyDLPack(dense)) is None
+    f(a, spread[::2])
+    assert dense.tolist() == [2] * 4
+    assert spread.tolist() == [2, 0] * 4
+    with pytest.raises(tilewright.Error, match="overlaps"):
+        f(spread[:4], spread[1:5])
+    dense.flags.writeable = False
+    with pytest.raises(tilewright.Error, match="read-only"):
+        f(a, dense)
+
+
+def test_each_shape_is_compiled_once_until_the_limit(examples, compilations, monkeypatch):
+    monkeypatch.setattr(_function, "MOST_SPECIALISATIONS", 2)
+    f, b = tilewright.compile(examples / "cmake/product.mlir"), random(3, 2)
+    for rows in (5, 0, 5, 9, 0):
+        np.testing.assert_allclose(f(random(rows, 3), b), random(rows, 3) @ b, atol=1e-5)
+    assert compilations == [(), ((5, 3), (3, 2)), ((0, 3), (3, 2))]
+    assert [code.results[0].shape for code in f._specialised.values()] == [[5, 2], [0, 2]]
+
+
+def test_dynamic_memrefs(examples):
+    a, b, c, d = random(7, 64), random(64, 96), random(96, 32), random(7, 32)
+    tilewright.compile(examples / "buffers.mlir")(a, b, c, d)
+    np.testing.assert_allclose(d, a @ b @ c, atol=1e-3)
+
+
+def test_errors_carry_the_diagnostic(tmp_path):
+    path = tmp_path / "bad.mlir"
+    path.write_text("func.func @main() {\n  oops\n}")
+    with pytest.raises(tilewright.Error, match=r"bad\.mlir:2:3: error: .*oops"):
+        tilewright.compile(path)
+    with pytest.raises(FileNotFoundError):
+        tilewright.compile("missing.mlir")
+    with pytest.raises(tilewright.Error, match="nowhere"):
+        tilewright.compile(DOUBLE_IN_PLACE, entry="nowhere")
+    f = add("?x2xf32")
+    with pytest.raises(tilewright.Error, match="takes 2 arguments, not 1"):
+        f(random(1, 2))
+    with pytest.raises(tilewright.Error, match="has shape 1x3"):
+        f(random(1, 3), random(1, 3))
+    with pytest.raises(tilewright.Error):
+        f(random(3, 2), random(4, 2))
+
+
+def test_a_call_releases_the_gil():
+    """The program waits for a flag that only another Python thread can set."""
+    wait = tilewright.compile("""
+    func.func @main(%flags: memref<2xi32>) -> i32 {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %patience = arith.constant 2000000000 : i32
+      %started = memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<2xi32>) -> i32
+      %last:2 = scf.while (%turn = %zero) : (i32) -> (i32, i32) {
+        %flag = memref.atomic_rmw addi %zero, %flags[%c1] : (i32, memref<2xi32>) -> i32
+        %unset = arith.cmpi eq, %flag, %zero : i32
+        %early = arith.cmpi slt, %turn, %patience : i32
+        %again = arith.andi %unset, %early : i1
+        scf.condition(%again) %turn, %flag : i32, i32
+      } do {
+      ^bb0(%turn: i32, %flag: i32):
+        %next = arith.addi %turn, %one : i32
+        scf.yield %next : i32
+      }
+      return %last#1 : i32
+    }""")
+    flags = np.zeros(2, np.int32)
+    with ThreadPoolExecutor() as pool:
+        seen = pool.submit(wait, flags)
+        while not flags[0] and not seen.done():
+            threading.Event().wait(0.001)
+        flags[1] = 1
+        assert seen.result() == 1
+
+
+def test_a_pickle_recompiles_only_for_another_cpu(compilations):
+    f = add("3xf32")
+    assert pickle.loads(pickle.dumps(f))([1, 2, 3], [1, 1, 1]).tolist() == [2, 3, 4]
+    assert len(compilations) == 1
+    restore, (version, recipe, saved) = f.__reduce__()
+    elsewhere = saved.replace(b"+", b"-", 1)
+    assert restore(version, recipe, elsewhere)([1, 2, 3], [1, 1, 1]).tolist() == [2, 3, 4]
+    assert len(compilations) == 2
+    with pytest.raises(tilewright.Error, match="damaged"):
+        restore(version, recipe, saved[:-1])
+    with pytest.raises(tilewright.Error, match="format 99"):
+        restore(99, recipe, saved)
+
+
+def test_a_saved_schedule_is_read():
+    schedule = "module attributes {tilewright.schedule = {version = 1, kernels = {absent = {}}}} {}"
+    with pytest.warns(UserWarning, match="no kernel has the root 'absent'"):
+        tilewright.compile(DOUBLE_IN_PLACE, schedule=schedule)
+
+
+def test_the_manual_s_first_example(examples, monkeypatch):
+    monkeypatch.chdir(examples.parent)
+    exec(re.search(r"```python\n(.*?)```", (examples.parent / "docs/python.md").read_text(), re.DOTALL)[1], {})
+
+
+def test_batch_inference_on_a_cluster_of_processes(examples):
+    output = subprocess.check_output([sys.executable, examples / "dask_batches.py"], text=True, timeout=300)
+    assert "8 batches on 2 workers" in output

@@ -1,0 +1,118 @@
+"""Real exports through torch-mlir. `make test-models` runs these."""
+
+import importlib.metadata
+import subprocess
+import sys
+import tomllib
+import warnings
+
+import numpy as np
+import pytest
+
+import tilewright
+
+pytestmark = pytest.mark.models
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    with torch.no_grad():
+        yield torch
+
+
+@pytest.fixture
+def backend(examples):
+    """Found as pip would register it."""
+    project = tomllib.loads((examples.parent / "pyproject.toml").read_text())["project"]
+    value = project["entry-points"]["torch_dynamo_backends"]["tilewright"]
+    return importlib.metadata.EntryPoint("tilewright", value, "torch_dynamo_backends").load()
+
+
+@pytest.fixture
+def no_fallback():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Tilewright leaves")
+        yield
+
+
+def small_network(torch):
+    nn = torch.nn
+    layers = nn.Conv2d(3, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 16, 3), nn.MaxPool2d(2)
+    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 5), nn.Softmax(1)).eval()
+    model[1].running_mean.normal_()
+    return model
+
+
+def test_an_encoder_with_gathers_and_masks(torch):
+    import transformers
+
+    settings = transformers.BertConfig(
+        vocab_size=50, hidden_size=32, num_hidden_layers=1, num_attention_heads=2, intermediate_size=64
+    )
+    settings._attn_implementation = "eager"
+    model = transformers.BertModel(settings).eval()
+    tokens, mask = torch.randint(50, (2, 9)), torch.tensor([[1] * 9, [1] * 4 + [0] * 5])
+    f = tilewright.compile(tilewright.export.from_torch(model, tokens, mask))
+    for found, wanted in zip(f(tokens, mask), model(tokens, mask).to_tuple(), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
+    with pytest.raises(tilewright.Error, match="index"):
+        f(tokens + 50, mask)
+
+
+def test_the_backend_freezes_weights_and_follows_their_changes(torch, backend, no_fallback, monkeypatch):
+    exported, from_torch = [], tilewright.export.from_torch
+    monkeypatch.setattr(tilewright.export, "from_torch", lambda *given: exported.append(given) or from_torch(*given))
+    model, other, image = small_network(torch), small_network(torch), torch.randn(1, 3, 12, 12)
+    compiled = torch.compile(model, backend=backend)
+    for _ in range(2):
+        torch.testing.assert_close(compiled(image), model(image))
+    assert [len(given) for given in exported] == [2], "one export, whose only input is the image"
+    model[1].running_mean.add_(1)
+    torch.testing.assert_close(compiled(image), model(image))
+    torch.testing.assert_close(torch.compile(other, backend=backend)(image), other(image))
+    batch = torch.randn(3, 3, 12, 12)
+    torch.testing.assert_close(compiled(batch), model(batch))
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [(lambda x: x.add_(1) * 2, "in place"), (lambda x: x.sort().values, "tm_tensor")],
+)
+def test_a_refused_graph_runs_in_pytorch_with_one_warning(torch, backend, function, reason):
+    compiled, x = torch.compile(function, backend=backend), torch.randn(8)
+    with pytest.warns(UserWarning, match=f"Tilewright leaves.*{reason}") as caught:
+        for _ in range(2):
+            torch.testing.assert_close(compiled(x.clone()), function(x.clone()))
+    assert sum("Tilewright leaves" in str(warning.message) for warning in caught) == 1
+
+
+def test_gradients_still_flow(torch, backend):
+    x = torch.ones(3, requires_grad=True)
+    with torch.enable_grad(), pytest.warns(UserWarning, match="no_grad"):
+        torch.compile(lambda x: (x * x).sum(), backend=backend)(x).backward()
+    assert x.grad.tolist() == [2, 2, 2]
+
+
+def test_bfloat16_tensors(torch, backend, no_fallback):
+    x = torch.arange(6).bfloat16().reshape(2, 3).T
+    assert torch.equal(torch.compile(lambda x: x + x, backend=backend)(x), x + x)
+
+
+def test_an_onnx_file(tmp_path):
+    import onnx.parser
+
+    path = tmp_path / "layer.onnx"
+    model = onnx.parser.parse_model("""
+    <ir_version: 8, opset_import: ["" : 17]>
+    layer (float[1, 2] x) => (float[1, 2] y) <float[2, 2] w = {1, -2, 3, -4}> {
+      product = MatMul(x, w)
+      y = Relu(product)
+    }""")
+    onnx.save(model, path)
+    assert tilewright.compile(path)([[1, 1]]).tolist() == [[4, 0]]
+    launcher = "import sys, tilewright._commands as commands; sys.exit(commands.tilewright())"
+    assert "tensor<1x2xf32>" in subprocess.check_output([sys.executable, "-c", launcher, "run", path], text=True)
