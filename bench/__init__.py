@@ -1,0 +1,1 @@
+"""Tilewright beside its peers. `make bench` runs it."""

@@ -1,0 +1,164 @@
+"""Gets each runtime ready to run a workload, with its fastest settings that compute in f32."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import hashlib
+import io
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import tilewright
+
+from . import commands, workloads
+from .measuring import Call
+
+
+class Entrant:
+    """A workload and its exported forms, which are kept on disk as exporting is slow."""
+
+    def __init__(self, workload: workloads.Workload, folder: Path, threads: int) -> None:
+        self.model, self.inputs, self.threads = workload.model(), workload.inputs(), threads
+        self.tensors = tuple(map(torch.from_numpy, self.inputs))
+        identity = Path(workloads.__file__).read_text() + metadata.version("torch") + metadata.version("torch-mlir")
+        self.folder = folder / hashlib.sha256(identity.encode()).hexdigest()[:8] / re.sub(r"\W+", "_", workload.name)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def cached(self, name: str, write: Callable[[Path], object]) -> Path:
+        path = self.folder / name
+        if not path.exists():
+            partial = path.with_name(f"partial_{name}")
+            write(partial)
+            partial.rename(path)
+        return path
+
+    def reference(self) -> Any:
+        def write(path: Path) -> None:
+            np.save(path, copy.deepcopy(self.model).double()(*(x.double() for x in self.tensors)).numpy())
+
+        return np.load(self.cached("reference.npy", write))
+
+    def linalg(self) -> Path:
+        return self.cached(
+            "model.mlir", lambda path: path.write_text(tilewright.export.from_torch(self.model, *self.tensors))
+        )
+
+    def onnx(self) -> Path:
+        def write(path: Path) -> None:
+            with contextlib.redirect_stdout(io.StringIO()):
+                torch.onnx.export(self.model, self.tensors, path, external_data=False)
+
+        return self.cached("model.onnx", write)
+
+    def traced(self) -> Any:
+        return torch.jit.trace(self.model, self.tensors, check_trace=False)
+
+
+def onnx_runtime(entrant: Entrant) -> Call:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = entrant.threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(entrant.onnx(), options, ["CPUExecutionProvider"])
+    feed = dict(zip((value.name for value in session.get_inputs()), entrant.inputs, strict=True))
+    return lambda: session.run(None, feed)[0]
+
+
+def pytorch(entrant: Entrant) -> Call:
+    """Frozen, so that batch norms fold and oneDNN keeps its own layout between layers."""
+    frozen = torch.jit.optimize_for_inference(entrant.traced())
+    return lambda: frozen(*entrant.tensors)
+
+
+def numpy(entrant: Entrant) -> Call | None:
+    function = getattr(entrant.model, "in_numpy", None)
+    return (lambda: function(*entrant.inputs)) if function else None
+
+
+def openvino(entrant: Entrant) -> Call:
+    # Without its model converter, which reports each import to a server.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": entrant.threads, "INFERENCE_PRECISION_HINT": "f32"}
+    settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    request = openvino.Core().compile_model(entrant.onnx(), "CPU", settings).create_infer_request()
+    for index, array in enumerate(entrant.inputs):
+        request.set_input_tensor(index, openvino.Tensor(array, shared_memory=True))
+    return lambda: request.infer(share_outputs=True)[0]
+
+
+def ncnn(entrant: Entrant) -> Call | None:
+    """Takes one input with a batch of one."""
+    if len(entrant.inputs) > 1 or entrant.inputs[0].ndim < 3 or len(entrant.inputs[0]) > 1:
+        return None
+    import ncnn
+    import pnnx
+
+    def convert(folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        entrant.traced().save(folder / "model.pt")
+        shape = ",".join(map(str, entrant.inputs[0].shape))
+        commands.run("env", "-C", folder, pnnx.EXEC_PATH, "model.pt", f"inputshape=[{shape}]", "fp16=0")
+
+    folder = entrant.cached("ncnn", convert)
+    net = ncnn.Net()
+    net.opt.num_threads = entrant.threads
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_bf16_storage = False
+    net.load_param(str(folder / "model.ncnn.param"))
+    net.load_model(str(folder / "model.ncnn.bin"))
+    image = ncnn.Mat(entrant.inputs[0][0]).clone()
+
+    def call() -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", image)
+            return np.array(extractor.extract("out0")[1])
+
+    return call
+
+
+@cache
+def _iree_device(threads: int) -> Any:
+    import iree.runtime
+
+    iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    return iree.runtime.Config("local-sync" if threads == 1 else "local-task")
+
+
+def iree(entrant: Entrant) -> Call:
+    """Compiles the very file that Tilewright does."""
+    import iree.runtime
+
+    flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+    flags += ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+    compiler = Path(sys.executable).with_name("iree-compile")
+    path = entrant.cached(
+        f"iree-{metadata.version('iree-base-compiler')}.vmfb",
+        lambda path: commands.run(compiler, entrant.linalg(), *flags, "-o", path),
+    )
+    config = _iree_device(entrant.threads)
+    main = iree.runtime.load_vm_module(iree.runtime.VmModule.mmap(config.vm_instance, str(path)), config).main
+    arrays = [iree.runtime.asdevicearray(config.device, array) for array in entrant.inputs]
+    return lambda: main(*arrays)
+
+
+# By the name in the tables: the package, and what prepares a call or says that the workload is not for it.
+PEERS: dict[str, tuple[str, Callable[[Entrant], Call | None]]] = {
+    "ONNX Runtime": ("onnxruntime", onnx_runtime),
+    "PyTorch": ("torch", pytorch),
+    "OpenVINO": ("openvino", openvino),
+    "ncnn": ("ncnn", ncnn),
+    "IREE": ("iree-base-runtime", iree),
+    "NumPy": ("numpy", numpy),
+}

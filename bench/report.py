@@ -1,0 +1,137 @@
+"""Turns saved results into the manual's tables and chart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+OURS = "Tilewright"
+Rows = dict[str, dict[str, Any]]
+# Per suite and thread count: a caption, and the rows.
+Results = dict[str, dict[str, dict[str, Any]]]
+
+
+def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    columns = list(head)
+    lines = [columns, ["---"] + ["--:"] * (len(columns) - 1), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g}" if seconds < 0.1 else f"{seconds * 1e3:.0f}"
+
+
+def _contenders(rows: Rows) -> list[str]:
+    return list(dict.fromkeys(name for row in rows.values() for name in (OURS, *row["seconds"], *row["failed"])))
+
+
+def speedup(row: dict[str, Any]) -> float | None:
+    """The fastest peer's time over ours."""
+    peers = [time for name, time in row["seconds"].items() if name != OURS]
+    return min(peers) / row["seconds"][OURS] if peers and OURS in row["seconds"] else None
+
+
+def _race_table(rows: Rows) -> str:
+    names = _contenders(rows)
+
+    def cell(row: dict[str, Any], name: str) -> str:
+        if name not in row["seconds"]:
+            return "failed" if name in row["failed"] else "-"
+        text = _milliseconds(row["seconds"][name])
+        return f"**{text}**" if row["seconds"][name] == min(row["seconds"].values()) else text
+
+    ratios = {label: ratio for label, row in rows.items() if (ratio := speedup(row))}
+    lines = [
+        [label, *(cell(row, name) for name in names), f"{ratios[label]:.2f}x" if label in ratios else "-"]
+        for label, row in rows.items()
+    ]
+    if len(ratios) == len(rows) > 1:
+        lines.append(["geometric mean", *[""] * len(names), f"{geometric_mean(ratios.values()):.2f}x"])
+    return _table(["Milliseconds", *names, "Against the fastest peer"], lines)
+
+
+def table(suite: str, rows: Rows) -> str:
+    if suite == "accuracy":
+        lines = [[label, *(f"{error:.1e}" for error in row.values())] for label, row in rows.items()]
+        return _table(["Error", *next(iter(rows.values()))], lines)
+    if suite == "scaling":
+        lines = [
+            [
+                label,
+                str(row["ops"]),
+                str(row["fused"]),
+                _milliseconds(row["time"]),
+                f"{row['time'] / row['ops'] * 1e6:.0f}",
+            ]
+            for label, row in rows.items()
+        ]
+        return _table(["Graph", "Ops", "Ops in the fused loops", "Milliseconds", "Microseconds an op"], lines)
+    if suite == "dynamic":
+        pairs = {label: (row["seconds"]["static"], row["seconds"]["dynamic"]) for label, row in rows.items()}
+        lines = [[label, *map(_milliseconds, pair), f"{pair[0] / pair[1]:.2f}x"] for label, pair in pairs.items()]
+        return _table(["Milliseconds", "Static", "Dynamic", "Dynamic speed"], lines)
+    return _race_table(rows)
+
+
+def _compile_table(results: Results) -> str:
+    """Every network, and of each other suite the program that took longest."""
+    lines = []
+    for suite, runs in results.items():
+        rows = [(label, row) for label, row in runs[min(runs, key=int)]["rows"].items() if "compile" in row]
+        if suite != "networks":
+            rows = sorted(rows, key=lambda item: item[1]["compile"])[-1:]
+        for label, row in rows:
+            lines.append([label, f"{row['compile']:.1f}", f"{row['memory'] / 2**20:.0f}", f"{row['error']:.1e}"])
+    return _table(["Program", "Seconds to compile", "Peak MiB", "Error"], lines)
+
+
+def _replace(page: Path, name: str, text: str) -> None:
+    """Puts `text` between the markers of `name`, which are added at the end where the page lacks them."""
+    first, last = f"<!-- bench:{name} -->", "<!-- /bench -->"
+    old = page.read_text() if page.exists() else ""
+    block = f"{first}\n{text}\n{last}"
+    new, count = re.subn(f"{first}.*?{last}", lambda _: block, old, flags=re.DOTALL)
+    page.write_text(new if count else f"{old}\n{block}\n")
+
+
+def _draw(run: dict[str, Any], path: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    rows = {label: row["seconds"] for label, row in run["rows"].items() if row["seconds"]}
+    names = _contenders(run["rows"])
+    colours = ["#d9480f", "#1c5d99", "#5b93c5", "#5c946e", "#a3b18a", "#8d8d99", "#bbbbbb"]
+    figure = Figure(figsize=(9.5, 2.7), layout="constrained")
+    panels = figure.subplots(1, len(rows), sharey=True, squeeze=False)[0]
+    for panel, (label, seconds) in zip(panels, rows.items(), strict=True):
+        # One very slow contender must not flatten the rest, so its bar stops at the edge.
+        edge = min(max(seconds.values()), 4 * min(seconds.values()))
+        times = [seconds.get(name) for name in names]
+        bars = panel.barh(names, [min(time or 0, edge) for time in times], color=colours, height=0.72)
+        texts = ["-" if time is None else "\u00bb " * (time > edge) + _milliseconds(time) for time in times]
+        panel.bar_label(bars, texts, padding=3, fontsize=9)
+        panel.set(xlim=(0, 1.45 * edge), xticks=[])
+        panel.set_title(label, loc="left", fontsize=10, fontweight="bold")
+        panel.tick_params(length=0)
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    panels[0].invert_yaxis()
+    figure.supxlabel(f"Milliseconds a call at batch 1 in f32; shorter is faster. {run['machine']}", fontsize=9)
+    with matplotlib.rc_context({"svg.hashsalt": "networks"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def write(results: Results, docs: Path) -> None:
+    docs.mkdir(parents=True, exist_ok=True)
+    for suite, runs in results.items():
+        ordered = [runs[threads] for threads in sorted(runs, key=int)]
+        if suite == "accuracy":
+            _replace(docs / "numerics.md", suite, table(suite, ordered[0]["rows"]))
+            continue
+        blocks = [f"{run['machine']} {run['versions']}".strip() + "\n\n" + table(suite, run["rows"]) for run in ordered]
+        _replace(docs / "performance.md", suite, "\n\n".join(blocks))
+        if suite == "networks":
+            _draw(ordered[0], docs / "networks.svg")
+    _replace(docs / "performance.md", "compile", _compile_table(results))
