@@ -1,6 +1,8 @@
 BUILD ?= build
+VENV ?= $(BUILD)/venv
+PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python
 
-.PHONY: all packages demo test clean
+.PHONY: all packages demo python test models classify embed test-models lint bench wheel clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -15,8 +17,44 @@ demo: all
 	$(BUILD)/bin/tilewright run examples/mlp.mlir
 	$(BUILD)/bin/tilewright bench examples/mlp.mlir
 
-test: all
+# Builds everything, with the Python package in $(BUILD)/python.
+python: $(BUILD)/build.ninja
+	@scripts/make-venv $(VENV) base
+	@cmake -B $(BUILD) --log-level=WARNING -DTILEWRIGHT_BUILD_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+	@ninja -C $(BUILD)
+
+test: python
+	@scripts/make-venv $(VENV) test
 	ctest --test-dir $(BUILD) --output-on-failure
 
+models: python
+	@scripts/make-venv $(VENV) models
+
+classify: models
+	$(PYTHON) examples/models/classify_image.py "$(IMAGE)"
+
+embed: models
+	$(PYTHON) examples/models/embed_sentences.py
+
+test-models: models
+	@scripts/make-venv $(VENV) test
+	$(PYTHON) -m pytest -m models
+
+lint: python
+	@scripts/install-packages clang-format-22 clang-tidy-22
+	@scripts/make-venv $(VENV) lint
+	@scripts/lint $(BUILD) $(VENV)
+
+# As in: make bench ARGS="matmul conv --threads 2"
+bench: python
+	@scripts/install-packages time
+	@scripts/make-venv $(VENV) bench
+	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
+
+wheel: packages
+	@scripts/make-venv $(VENV) base
+	$(VENV)/bin/python -m pip wheel --no-deps --wheel-dir dist .
+
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) build-wheel dist
