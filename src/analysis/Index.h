@@ -107,7 +107,7 @@ bool provablyAtMost(const Index &a, const Index &b);
 /// The atom of that kind, where `index` is one and nothing else.
 const Atom *asAtom(const Index &index, Atom::Kind kind);
 
-/// Records in a minimum or a maximum what its operands' bounds do not show.
+/// Records a known lower bound in a lone variable, minimum or maximum.
 Index assumeAtLeast(const Index &index, int64_t low);
 
 /// How deeply divisions, minima and maxima lie inside one another.

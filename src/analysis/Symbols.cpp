@@ -13,7 +13,14 @@ namespace {
 /// Beyond these, a value is a symbol of its own. That is always right, and
 /// keeps both the stack and the expressions small.
 constexpr int maxDepth = 24, maxNesting = 3;
-constexpr size_t maxTerms = 16;
+constexpr size_t maxTerms = 16, maxFactors = 4;
+
+bool isSmall(const Index &index) {
+  return nestingOf(index) <= maxNesting && index.terms().size() <= maxTerms &&
+         llvm::all_of(index.terms(), [](const Index::Term &term) {
+           return term.atoms.size() <= maxFactors;
+         });
+}
 
 /// The operand that `shaped` takes its shape from.
 Value shapeSource(Value shaped) {
@@ -104,6 +111,11 @@ void Symbols::equate(Value a, unsigned dimensionOfA, Value b,
   join(first, classOf(b, dimensionOfB));
 }
 
+void Symbols::meet(Value shaped) {
+  for (int64_t i = 0; i < cast<ShapedType>(shaped.getType()).getRank(); ++i)
+    classOf(shaped, i);
+}
+
 std::optional<Index> Symbols::spelledExtent(Value shaped, unsigned dimension) {
   auto type = cast<ShapedType>(shaped.getType());
   if (!type.isDynamicDim(dimension))
@@ -126,7 +138,7 @@ std::optional<Index> Symbols::spelledExtent(Value shaped, unsigned dimension) {
         ReassociationIndices group = op.getReassociationIndices()[dimension];
         for (int64_t part : group)
           all = all * extent(op.getSrc(), part);
-        return all;
+ return isSmall(all) ? std::optional(all) : std::nullopt;
       })
       .Case([&](tensor::PadOp op) {
         return of(op.getMixedLowPad()[dimension]) +
@@ -156,7 +168,7 @@ Index Symbols::extent(Value shaped, unsigned dimension) {
                         {0, Bounds::infinity});
   std::optional<Index> formula =
       spelledExtent(spelled.value, spelled.dimension);
-  if (formula && formula->terms().size() <= maxTerms)
+  if (formula)
     root.index = assumeAtLeast(*formula, 0);
   return *root.index;
 }
@@ -218,10 +230,7 @@ Index Symbols::of(OpFoldResult integer) {
     return known->second;
 
   std::optional<Index> index = expand(value);
-  auto isSmall = [](const Index::Term &term) { return term.atoms.size() < 5; };
-  if (!index || nestingOf(*index) > maxNesting ||
-      index->terms().size() > maxTerms ||
-      !llvm::all_of(index->terms(), isSmall))
+  if (!index || !isSmall(*index))
     index =
         variable({Meaning::Scalar, value}, index ? index->bounds() : Bounds());
   origins.emplace(*index, value);

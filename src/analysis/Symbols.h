@@ -38,6 +38,8 @@ public:
   /// Records that two extents agree. It has no effect on indices that were
   /// handed out before.
   void equate(Value a, unsigned dimensionOfA, Value b, unsigned dimensionOfB);
+  /// Puts a value ahead of those met later, when one has to be asked.
+  void meet(Value shaped);
   Index extent(Value shaped, unsigned dimension);
   SmallVector<Index, 4> shape(Value shaped);
 

@@ -72,11 +72,9 @@ private:
     SmallVector<Operation *> ops = collectProducers(root, options);
     // Bounds that come from the destination let a later fusion see that the
     // loops cover it.
-    if (!options.follow)
-      for (Value result : root->getResults())
-        for (int64_t i = 0; i < cast<ShapedType>(result.getType()).getRank();
-             ++i)
-          symbols.equate(result, i, result, i);
+    if (auto styled = dyn_cast<DestinationStyleOpInterface>(root); styled && !options.follow)
+      for (Value init : styled.getDpsInits())
+        symbols.meet(init);
     for (Operation *op : llvm::reverse(ops))
       equateExtents(op, symbols);
     for (Operation *op : ops) {

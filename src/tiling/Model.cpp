@@ -25,6 +25,9 @@ unsigned rankOf(Value value) {
 
 Index loop(int number) { return Index::variable(number); }
 
+/// A footprint is exact only if the signs of its strides show in their bounds.
+Index strideOf(const Index &extent) { return max(assumeAtLeast(extent, 0), 0); }
+
 Indices firstLoops(unsigned count) {
   return llvm::map_to_vector<4>(llvm::seq<int>(count), loop);
 }
@@ -206,7 +209,7 @@ private:
     for (const ReassociationIndices &group : groups) {
       Index position = 0;
       for (int64_t number : group)
-        position = position * model.node.extents[number] + loop(number);
+        position = position * strideOf(model.node.extents[number]) + loop(number);
       joined.push_back(position);
       model.node.contiguous.push_back(group);
     }
@@ -261,7 +264,7 @@ private:
       blocks.outerOf[plain] = outer;
     for (auto [plain, size] :
          llvm::zip_equal(op.getInnerDimsPos(), op.getMixedTiles()))
-      blocks.window.push_back(blocks.sizes[plain] = symbols.of(size));
+      blocks.window.push_back(blocks.sizes[plain] = strideOf(symbols.of(size)));
     return blocks;
   }
 
@@ -387,7 +390,7 @@ void equateExtents(Operation *op, Symbols &symbols) {
     for (Value input : concat.getInputs())
       for (unsigned i = 0; i < rankOf(input); ++i)
         if (i != concat.getDim())
-          symbols.equate(input, i, concat.getResult(), i);
+          symbols.equate(concat.getInputs()[0], i, input, i);
   }
 }
 
