@@ -6,3 +6,9 @@ foreach(main ${mains})
   add_executable(${tool} ${sources})
   tilewright_use_core(${tool})
 endforeach()
+
+add_library(TilewrightPlugin MODULE plugin/Plugin.cpp)
+tilewright_use_core(TilewrightPlugin)
+set_target_properties(TilewrightPlugin PROPERTIES PREFIX "")
+# A symbol that is missing should fail the link, not the user's mlir-opt.
+target_link_options(TilewrightPlugin PRIVATE LINKER:-z,defs)

@@ -434,7 +434,8 @@ const Atom *asAtom(const Index &index, Atom::Kind kind) {
 
 Index assumeAtLeast(const Index &index, int64_t low) {
   if (std::optional<int> id = index.asVariable())
-    return Index::variable(*id, {std::max(index.bounds().low, low), index.bounds().high});
+    return Index::variable(
+        *id, {std::max(index.bounds().low, low), index.bounds().high});
   for (Atom::Kind kind : {Atom::Min, Atom::Max})
     if (const Atom *atom = loneAtom(index, kind))
       return makeAtom(kind, atom->left, atom->right,

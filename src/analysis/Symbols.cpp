@@ -138,7 +138,7 @@ std::optional<Index> Symbols::spelledExtent(Value shaped, unsigned dimension) {
         ReassociationIndices group = op.getReassociationIndices()[dimension];
         for (int64_t part : group)
           all = all * extent(op.getSrc(), part);
- return isSmall(all) ? std::optional(all) : std::nullopt;
+        return isSmall(all) ? std::optional(all) : std::nullopt;
       })
       .Case([&](tensor::PadOp op) {
         return of(op.getMixedLowPad()[dimension]) +

@@ -165,7 +165,7 @@ private:
                 unfused.emplace_back(node,
                                      "its output is read through a view that "
                                      "may not lie within it");
-                return true;
+                return false;
               }
               *use.read = {translate(use.read->access, use.view, written), node,
                            unsigned(write)};

@@ -13,8 +13,7 @@ public:
       : rewriter(rewriter), consumer(consumer), loop(loop) {}
 
   llvm::Expected<Fused> run() {
-    if (!isModelled(consumer) || isTensorView(consumer) ||
-        !isMemoryEffectFree(consumer))
+    if (!isModelled(consumer) || isTensorView(consumer) || !isMovable(consumer))
       return refuse("it is not a tileable op on tensors");
     if (consumer->getBlock() != loop->getBlock())
       return refuse("it is not in the same block as the loop");
@@ -131,7 +130,7 @@ private:
             return refuse("it also needs the loop's whole result");
         } else if (source && source->getBlock() == loop->getBlock() &&
                    loop->isBeforeInBlock(source) && hoisted.insert(source)) {
-          if (!isMemoryEffectFree(source))
+          if (!isMovable(source))
             return refuse("it needs " + quoted(source) +
                           ", which cannot move before the loop");
           work.push_back(source);

@@ -32,7 +32,7 @@ public:
     }
     if (uses.empty() && inits.empty())
       return refuse(quoted(fused.container) + " does not use its results");
-    if (!isMemoryEffectFree(producer))
+    if (!isMovable(producer))
       return refuse("it has side effects");
     SmallVector<std::pair<OpOperand *, CarriedTensor>> carried;
     for (OpOperand *init : inits) {

@@ -26,7 +26,7 @@ SmallVector<Operation *> collectProducers(Operation *root,
     Operation *producer = operand.get().getDefiningOp();
     if (producer && options.follow && options.follow(operand) &&
         seen.insert(producer).second && isModelled(producer) &&
-        isMemoryEffectFree(producer))
+        isMovable(producer))
       path.push_back({producer, 0});
   }
   return to_vector(found);
@@ -72,7 +72,8 @@ private:
     SmallVector<Operation *> ops = collectProducers(root, options);
     // Bounds that come from the destination let a later fusion see that the
     // loops cover it.
-    if (auto styled = dyn_cast<DestinationStyleOpInterface>(root); styled && !options.follow)
+    if (auto styled = dyn_cast<DestinationStyleOpInterface>(root);
+        styled && !options.follow)
       for (Value init : styled.getDpsInits())
         symbols.meet(init);
     for (Operation *op : llvm::reverse(ops))

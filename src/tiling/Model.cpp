@@ -209,7 +209,8 @@ private:
     for (const ReassociationIndices &group : groups) {
       Index position = 0;
       for (int64_t number : group)
-        position = position * strideOf(model.node.extents[number]) + loop(number);
+        position =
+            position * strideOf(model.node.extents[number]) + loop(number);
       joined.push_back(position);
       model.node.contiguous.push_back(group);
     }
@@ -343,6 +344,12 @@ private:
 
 bool worksOnBuffers(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
+}
+
+bool isMovable(Operation *op) {
+  return isMemoryEffectFree(op) || isa<linalg::WinogradFilterTransformOp,
+                                       linalg::WinogradInputTransformOp,
+                                       linalg::WinogradOutputTransformOp>(op);
 }
 
 bool isTensorView(Operation *op) {

@@ -37,6 +37,9 @@ struct Model {
 
 bool isModelled(Operation *op);
 bool worksOnBuffers(Operation *op);
+/// Whether `op` may be moved and repeated. The Winograd ops do not say so
+/// themselves.
+bool isMovable(Operation *op);
 /// Whether `op` only renames the elements of a tensor, as a reshape does.
 bool isTensorView(Operation *op);
 
