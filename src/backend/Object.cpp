@@ -25,6 +25,7 @@ void optimize(Unit &unit, llvm::TargetMachine &machine) {
   if (unit.isKernel)
     llvm::cantFail(builder.parsePassPipeline(
         passes, "function(early-cse,simplifycfg,loop-mssa(loop-rotate,licm),"
+                "loop(indvars),"
                 "instcombine<no-verify-fixpoint>,simplifycfg)"));
   else
     passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);

@@ -72,7 +72,7 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
   if (node->is<math::PowFOp, math::FPowIOp>())
     if (Value power = emitSmallPower(e, node, operands[0]))
       return power;
-  if (Value result = emitMathFunction(e, node, operands))
+  if (Value result = emitMathFunction(e, target.hasFma, node, operands))
     return result;
   if (node->is<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp, CeilDivUIOp,
                FloorDivSIOp>())

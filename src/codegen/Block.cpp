@@ -49,13 +49,7 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
           Values(ArrayRef(sums).slice(row * tile.vectors, tile.vectors))));
     sums = totals;
   }
-  auto inits = [&] {
-    SmallVector<Expr> instances;
-    for (const Point &point : points)
-      instances.push_back(
-          evaluator.instantiate(stage.accumulators[0].init, point)[0]);
-    return evaluateTogether(instances, points);
-  };
+  auto inits = [&] { return start(points, /*fromIdentity=*/false); };
   if (!partial)
     return finish(points, combine(inits(), sums));
 
@@ -237,26 +231,22 @@ Value BlockEmitter::combineLanes(Values vectors) {
   return all;
 }
 
-Values BlockEmitter::evaluateTogether(ArrayRef<Expr> instances,
-                                      ArrayRef<Point> points) {
-  // More at once than this would spill.
-  constexpr size_t group = 4;
+Values BlockEmitter::evaluateTogether(Expr root, ArrayRef<Point> points,
+                                      ValueRange sums) {
+  SmallVector<Expr> nodes = nodesOf(root);
+  size_t each = sums.size() / points.size();
+  std::vector<SmallVector<Expr>> instances;
+  for (auto [number, point] : llvm::enumerate(points))
+    instances.push_back(
+        evaluator.instantiate(nodes, point, sums.slice(number * each, each)));
+  for (size_t step = 0; step < nodes.size(); ++step)
+    evaluator.emitTogether(
+        llvm::map_to_vector(instances,
+                            [&](ArrayRef<Expr> own) { return own[step]; }),
+        points);
   Values values;
-  for (size_t first = 0; first < instances.size(); first += group) {
-    size_t count = std::min(group, instances.size() - first), longest = 0;
-    SmallVector<SmallVector<Expr>> nodes;
-    for (Expr instance : instances.slice(first, count)) {
-      nodes.push_back(nodesOf(instance));
-      longest = std::max(longest, nodes.back().size());
-    }
-    for (size_t step = 0; step < longest; ++step)
-      for (auto [own, point] :
-           llvm::zip_equal(nodes, points.slice(first, count)))
-        if (step < own.size())
-          evaluator.emit(own[step], point.lanes);
-    for (size_t i = first; i < first + count; ++i)
-      values.push_back(evaluator.evaluate(instances[i], points[i].lanes));
-  }
+  for (auto [own, point] : llvm::zip_equal(instances, points))
+    values.push_back(evaluator.evaluate(own.back(), point.lanes));
   return values;
 }
 
@@ -267,16 +257,14 @@ void BlockEmitter::store(const Store &store, const Point &point, Value value) {
 
 void BlockEmitter::finish(ArrayRef<Point> points, ValueRange sums) {
   size_t each = stage.accumulators.size();
-  size_t group = stage.reduces() ? 2 : 4;
+  // More at once than this would spill.
+  constexpr size_t group = 4;
   for (size_t first = 0; first < points.size(); first += group) {
     ArrayRef<Point> some = points.drop_front(first).take_front(group);
-    SmallVector<Expr> instances;
-    for (auto [number, point] : llvm::enumerate(some))
-      instances.push_back(
-          evaluator.instantiate(stage.stores[0].value, point,
-                                sums.slice((first + number) * each, each))[0]);
-    for (auto [point, value] :
-         llvm::zip_equal(some, evaluateTogether(instances, some)))
+    Values values =
+        evaluateTogether(stage.stores[0].value, some,
+                         sums.slice(first * each, some.size() * each));
+    for (auto [point, value] : llvm::zip_equal(some, values))
       store(stage.stores[0], point, value);
   }
 }

@@ -44,8 +44,8 @@ private:
   void finish(ArrayRef<Point> points, ValueRange sums);
   void storeWindow(const Point &point);
   void store(const Store &store, const Point &point, Value value);
-  /// Takes the instances op by op in turn, so that their latencies overlap.
-  Values evaluateTogether(ArrayRef<Expr> instances, ArrayRef<Point> points);
+  /// Takes the points op by op in turn, so that their latencies overlap.
+  Values evaluateTogether(Expr root, ArrayRef<Point> points, ValueRange sums);
 
   KernelContext &context;
   Emitter &e;

@@ -1,6 +1,7 @@
 #include "codegen/Evaluator.h"
 #include "analysis/Footprint.h"
 #include "codegen/Arithmetic.h"
+#include "codegen/VectorMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -98,6 +99,34 @@ void Evaluator::emit(Expr node, const Lanes &lanes) {
       (stage.reduces() && node->readsTensor()))
     level = e.level();
   e.remember(node, {e.at(level, [&] { return compute(node, lanes); }), level});
+}
+
+void Evaluator::emitTogether(ArrayRef<Expr> nodes, ArrayRef<Point> points) {
+  Expr first = nodes.front();
+  bool isWide = nodes.size() > 1 && llvm::isPowerOf2_64(nodes.size()) &&
+                isLongFunction(first) && llvm::all_of(nodes, [&](Expr node) {
+                  return node->op == first->op && node->type == first->type &&
+                         !e.lookup(node) &&
+                         isa<VectorType>(valueOf(node->operands[0]).getType());
+                });
+  if (!isWide) {
+    for (auto [node, point] : llvm::zip_equal(nodes, points))
+      emit(node, point.lanes);
+    return;
+  }
+  Values parts = llvm::map_to_vector<4>(
+      nodes, [&](Expr node) { return valueOf(node->operands[0]); });
+  for (size_t next = 0; next + 1 < parts.size(); next += 2)
+    parts.push_back(memory.shuffle(
+        parts[next], parts[next + 1],
+        2 * cast<VectorType>(parts[next].getType()).getNumElements(),
+        [](int64_t lane) { return lane; }));
+  Value wide = emitOp(e, context.target, first, parts.back());
+  int64_t width = points.front().lanes.width;
+  for (auto [number, node] : llvm::enumerate(nodes))
+    provide(node, memory.shuffle(wide, wide, width, [&](int64_t lane) {
+      return number * width + lane;
+    }));
 }
 
 Value Evaluator::compute(Expr node, const Lanes &lanes) {

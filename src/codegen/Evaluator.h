@@ -35,6 +35,9 @@ public:
   Value evaluate(Expr instance, const Lanes &lanes);
   /// Emits one node, whose operands have been emitted.
   void emit(Expr node, const Lanes &lanes);
+  /// As `emit`, for like nodes at several points. A long function is evaluated
+  /// on all of them as one wide vector, which interleaves its steps.
+  void emitTogether(ArrayRef<Expr> nodes, ArrayRef<Point> points);
   /// Supplies a node's value from elsewhere.
   void provide(Expr node, Value value) { e.remember(node, {value, e.level()}); }
 

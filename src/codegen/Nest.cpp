@@ -7,10 +7,10 @@ namespace {
 class Nest {
 public:
   Nest(KernelContext &context, const Stage &source,
-       const RegisterTile &registers, Box box)
+       const RegisterTile &registers, Box box, ArrayRef<Stream> streams)
       : context(context), e(context.emitter), evaluator(context, source),
         stage(evaluator.stage), registers(registers), tile(std::move(box)),
-        outerLoops(registers.outerLoops) {
+        streams(streams), outerLoops(registers.outerLoops) {
     for (Span &span : tile) {
       if (auto sizes = valuesOf(span.size); sizes && sizes->size() == 1)
         span.size = sizes->front();
@@ -193,25 +193,42 @@ private:
                context.target.level2Bytes / 4;
   }
 
+  /// Fetches the lines of `points`, or those `ahead` elements further on.
+  void prefetch(TensorId id, ArrayRef<Index> indices, ArrayRef<Point> points,
+                size_t vectors, bool isWrite, const Index &ahead = 0) {
+    int64_t bytes = context.graph.tensors[id].elementBytes();
+    size_t perLine = std::max<int64_t>(
+        Target::cacheLineBytes / (bytes * registers.lanes), 1);
+    for (auto [number, point] : llvm::enumerate(points))
+      if (isFarAway(id) && number % vectors % perLine == 0)
+        evaluator.memory.prefetch(
+            e.pointer(
+                context.bufferOf(id).base,
+                addressAt(id, indices, point).substitute(Lanes::variable, 0) +
+                    ahead,
+                bytes),
+            isWrite, /*locality=*/3);
+  }
+
   /// Fetches what the epilogue will touch while the products are under way.
   void prefetchEpilogue(ArrayRef<Point> points, size_t vectors) {
-    auto fetch = [&](TensorId id, ArrayRef<Index> indices, bool isWrite) {
-      int64_t bytes = context.graph.tensors[id].elementBytes();
-      size_t perLine = std::max<int64_t>(
-          Target::cacheLineBytes / (bytes * registers.lanes), 1);
-      for (auto [number, point] : llvm::enumerate(points))
-        if (isFarAway(id) && number % vectors % perLine == 0)
-          evaluator.memory.prefetch(
-              e.pointer(
-                  context.bufferOf(id).base,
-                  addressAt(id, indices, point).substitute(Lanes::variable, 0),
-                  bytes),
-              isWrite, /*locality=*/3);
-    };
-    fetch(stage.result, stage.stores[0].indices, true);
+    prefetch(stage.result, stage.stores[0].indices, points, vectors, true);
     for (Expr node : nodesOf(stage.stores[0].value))
       if (node->kind == ExprNode::Load)
-        fetch(node->id, node->indices, false);
+        prefetch(node->id, node->indices, points, vectors, false);
+  }
+
+  /// Fetches this tile of the output, and the next of each input.
+  void prefetchStreams(ArrayRef<Point> points, size_t vectors) {
+    int64_t volume = 1;
+    for (const Span &span : tile)
+      volume = std::min<int64_t>(
+          volume * std::min<int64_t>(span.size.bounds().high, 1 << 10),
+          1 << 12);
+    for (const Stream &stream : streams)
+      prefetch(stream.tensor, stage.stores[0].indices, points, vectors,
+               stream.isWritten,
+               stream.isWritten && stream.tensor != stage.result ? 0 : volume);
   }
 
   /// While the blocks of rows pass over one panel of packed weights, each
@@ -260,6 +277,7 @@ private:
             at.column + number * registers.lanes + lanes.number(), lanes));
     if (registers.transposes)
       transposeOperands(corner, at, points);
+    prefetchStreams(points, at.vectors.size());
     Expr weights = registers.columnOperand;
     if (!weights || rows.loops.empty())
       return block.emit(points);
@@ -278,6 +296,7 @@ private:
   const Stage &stage;
   const RegisterTile &registers;
   Box tile;
+  ArrayRef<Stream> streams;
   Point origin;
   SmallVector<unsigned, 4> outerLoops;
   Walk rows, columns;
@@ -288,9 +307,9 @@ private:
 
 void emitNest(KernelContext &context, const Stage &stage,
               const RegisterTile &registers, const Box &tile, bool rowsOutside,
-              std::optional<Partial> partial) {
+              std::optional<Partial> partial, ArrayRef<Stream> streams) {
   context.emitter.fence();
-  Nest(context, stage, registers, tile).emit(rowsOutside, partial);
+  Nest(context, stage, registers, tile, streams).emit(rowsOutside, partial);
 }
 
 } // namespace tw

@@ -11,9 +11,9 @@ using namespace arith;
 using enum CmpFPredicate;
 
 // Fitted for the least relative error, lowest degree first.
-// (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2: 3e-9.
-constexpr double expTail[] = {0.499999934, 0.166665205, 0.0416683899,
-                              0.00836873581, 0.00138145599};
+// (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2: 1e-7.
+constexpr double expTail[] = {0.499992307, 0.166671151, 0.0418902744,
+                              0.00831250822};
 // f(x) / x as a ratio of polynomials in x^2, up to where f rounds to 1: 2e-8.
 constexpr double tanhLimit = 9.02;
 constexpr double tanhAbove[] = {1, 0.133797196, 0.00349403647, 2.05835105e-05,
@@ -38,7 +38,7 @@ public:
             shapedLike(type, e.builder.getIntegerType(isDouble ? 64 : 32))),
         fractionBits(isDouble ? 52 : 23), bias(isDouble ? 1023 : 127) {}
 
-  Value exp(Value x) {
+  Value exp(Value x, bool hasFma = false) {
     // At the lower limit both halves of the scale are zero, which spares masked
     // scores the slow arithmetic of subnormal numbers.
     x = clamp(x, -2 * bias * std::numbers::ln2, (bias + 2) * std::numbers::ln2);
@@ -47,7 +47,10 @@ public:
     double shift = std::ldexp(1.5, fractionBits) + 2 * bias;
     Value shifted = fma(x, number(std::numbers::log2e), number(shift));
     Value n = e.create<SubFOp>(shifted, number(shift));
-    Value r = fma(n, number(-ln2Low), fma(n, number(-ln2High), x));
+    // In f32, ln(2) happens to round so well that one exact product will do.
+    Value r = hasFma && !isDouble
+                  ? fma(n, number(-std::numbers::ln2), x)
+                  : fma(n, number(-ln2Low), fma(n, number(-ln2High), x));
     SmallVector<double> series{1, 1};
     if (isDouble)
       while (series.size() < 14)
@@ -176,14 +179,20 @@ private:
 
 } // namespace
 
-Value emitMathFunction(Emitter &emitter, Expr node, ValueRange operands) {
+bool isLongFunction(Expr node) {
+  return node->is<math::ExpOp, math::LogOp>() ||
+         (node->is<math::TanhOp, math::ErfOp>() && !node->type.isF64());
+}
+
+Value emitMathFunction(Emitter &emitter, bool hasFma, Expr node,
+                       ValueRange operands) {
   Value x = operands[0];
   if (!node->is<math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp,
                 math::PowFOp>())
     return nullptr;
   Math functions(emitter, x.getType());
   if (node->is<math::ExpOp>())
-    return functions.exp(x);
+    return functions.exp(x, hasFma);
   if (node->is<math::LogOp>())
     return functions.log(x);
   if (node->type.isF64())

@@ -6,7 +6,11 @@
 
 namespace tw {
 
+/// Whether `node` becomes a long chain of steps on its one operand.
+bool isLongFunction(Expr node);
+
 /// Null where `node` is left to libm or to an instruction.
-Value emitMathFunction(Emitter &emitter, Expr node, ValueRange operands);
+Value emitMathFunction(Emitter &emitter, bool hasFma, Expr node,
+                       ValueRange operands);
 
 } // namespace tw

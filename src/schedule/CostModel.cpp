@@ -82,9 +82,10 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
       finish.push_back(store.value);
     for (const Accumulator &accumulator : stage.accumulators)
       finish.push_back(accumulator.init), updates.push_back(accumulator.update);
-    model.bodyCycles = bodyCycles(updates);
+    model.bodyCycles = bodyCycles(updates, registers.vectorLoop);
     model.finishCycles =
-        bodyCycles(finish, stage.stores.size()) + 1.5 * registers.transposes;
+        bodyCycles(finish, registers.vectorLoop, stage.stores.size()) +
+        1.5 * registers.transposes;
     steps.push_back(std::move(model));
 
     auto align = [&](unsigned loop, int64_t multiple) {
@@ -307,8 +308,14 @@ private:
       if (walksNarrowly && !isPacked && shape.columns > tile.width())
         run = std::min(run, tile.width() * element);
       memory += fetchCycles(operand, firstTouchBytes(step, operand, runs), run);
-      if (!isRows && !isColumns)
+      if (!isRows && !isColumns) {
+        // A sweep has too little work per byte to hide the second cache.
+        if (operand.isScratch && !tile.columnOperand)
+          nearby += 6 * runs * bytesOf(operand) *
+                    missRatio(workingSet, target.level1Bytes) /
+                    level2BytesPerCycle;
         continue;
+      }
 
       // The outer of the two keeps one strip at hand, and the inner all of it.
       double slice =

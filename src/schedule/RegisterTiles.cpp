@@ -80,7 +80,8 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
   // Enough independent sums to hide the latency of each.
   Expr update = stage.accumulators[0].update;
   int64_t sums =
-      bodyCycles(update) > 6 || stage.accumulators.size() > 1 ? 2 : 8;
+      bodyCycles(update, vectorLoop) > 6 || stage.accumulators.size() > 1 ? 2
+                                                                          : 8;
   bool sharesLoads = slidingLoad(stage, update) ||
                      (contraction && *vectorLoop >= stage.parallelLoops);
   int64_t vectors = vectorsIn(graph, stage, tile);
@@ -128,9 +129,9 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
       }
   }
   // Long chains of dependent ops overlap better side by side.
-  double cycles = bodyCycles(stage.roots());
-  int64_t unrolled = stage.storesWindow() || tile.transposes || cycles > 40 ? 1
-                     : cycles > 12                                          ? 2
+  double cycles = bodyCycles(stage.roots(), tile.vectorLoop);
+  int64_t unrolled = stage.storesWindow() || tile.transposes || cycles > 60 ? 1
+                     : cycles > 30                                          ? 2
                                                                             : 4;
   tile.vectors = block ? block / tile.lanes
                        : std::min(unrolled, vectorsIn(graph, stage, tile));

@@ -58,6 +58,7 @@ llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
   fuseEpilogues(graph);
   if (options.foldScales)
     foldScalesIntoWeights(graph);
+  multiplyByReciprocals(graph);
   hoistKnownExpressions(graph);
   protectOverwrittenInputs(graph);
   makeNamesUnique(graph);

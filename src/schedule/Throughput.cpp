@@ -72,9 +72,19 @@ TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
   return best;
 }
 
-double bodyCycles(ArrayRef<Expr> roots, size_t stores) {
+double bodyCycles(ArrayRef<Expr> roots, std::optional<unsigned> vectorLoop,
+                  size_t stores) {
   double ops = 0, loads = 0;
+  DenseSet<Expr> varying;
   for (Expr node : nodesOf(roots)) {
+    if (vectorLoop && node->kind != ExprNode::Accumulator &&
+        llvm::none_of(
+            node->indices,
+            [&](const Index &index) { return index.uses(*vectorLoop); }) &&
+        llvm::none_of(node->operands,
+                      [&](Expr operand) { return varying.contains(operand); }))
+      continue;
+    varying.insert(node);
     if (node->kind == ExprNode::Op)
       ops += opsIn(node);
     else if (node->readsTensor())

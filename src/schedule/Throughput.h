@@ -19,8 +19,10 @@ double productCycles(int64_t rows, int64_t columns, double depth,
 TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
                         int64_t lanes, int64_t maxRows);
 
-/// One evaluation of `roots` on whole vectors.
-double bodyCycles(ArrayRef<Expr> roots, size_t stores = 0);
+/// One evaluation of `roots` on whole vectors. What does not vary with
+/// `vectorLoop` is taken to be hoisted.
+double bodyCycles(ArrayRef<Expr> roots, std::optional<unsigned> vectorLoop,
+                  size_t stores = 0);
 
 /// Work and memory traffic that overlap, though never perfectly.
 double overlapped(double computeCycles, double memoryCycles);

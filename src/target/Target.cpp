@@ -87,6 +87,7 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
     return llvm::createStringError("unknown CPU '" + cpu + "' for " +
                                    wanted.getArchName());
 
+  target.hasFma = !target.isX86 || info->checkFeatures("+fma");
   if (!target.isX86) {
     target.vectorRegisters = 32;
   } else if (info->checkFeatures("+avx512f,+avx512vl")) {

@@ -18,7 +18,7 @@ struct Target {
   int64_t level1Bytes = 32 << 10, level2Bytes = 512 << 10;
   int64_t level3Bytes = 16 << 20;
   int threads = 1;
-  bool isX86 = true;
+  bool isX86 = true, hasFma = true;
 
   static constexpr int64_t cacheLineBytes = 64;
 
