@@ -3,9 +3,9 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -57,9 +57,22 @@ void tryTrackingOwners(func::FuncOp function) {
     function.getBody().takeBody(copy.getBody());
 }
 
+/// Upstream's pass for this also folds `to_buffer(to_tensor(x))` to `x`. That
+/// hides a graph's read from the analysis, which then lets `x` be overwritten.
+void allocateEmpty(tensor::EmptyOp op) {
+  OpBuilder builder(op);
+  if (!op->use_empty())
+    op.replaceAllUsesWith(
+        bufferization::AllocTensorOp::create(builder, op.getLoc(), op.getType(),
+                                             op.getDynamicSizes())
+            .getResult());
+  op.erase();
+}
+
 } // namespace
 
 LogicalResult bufferize(ModuleOp module) {
+  module.walk(allocateEmpty);
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.allowReturnAllocsFromLoops = true;
@@ -68,8 +81,6 @@ LogicalResult bufferize(ModuleOp module) {
   PassManager passes(module.getContext());
   // Also drops the views and constants that graphs have read through.
   passes.addPass(createCSEPass());
-  passes.addPass(createConvertElementwiseToLinalgPass());
-  passes.addPass(bufferization::createEmptyTensorToAllocTensorPass());
   passes.addPass(bufferization::createOneShotBufferizePass(options));
   passes.addPass(memref::createExpandReallocPass());
   passes.addPass(createCanonicalizerPass());

@@ -8,15 +8,54 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace tw {
 namespace {
+
+/// Upstream multiplies a buffer's extents with no regard to overflow.
+void checkAllocationSize(memref::AllocOp op) {
+  if (op.getDynamicSizes().empty())
+    return;
+  // An unsigned conversion makes a negative extent huge.
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  auto number = [&](double value) -> Value {
+    return arith::ConstantOp::create(builder, builder.getF64FloatAttr(value));
+  };
+  double known = 1;
+  for (int64_t extent : op.getType().getShape())
+    known *= ShapedType::isDynamic(extent) ? 1 : extent;
+  Value count = number(known);
+  for (Value extent : op.getDynamicSizes())
+    count = arith::MulFOp::create(
+        builder, count,
+        arith::UIToFPOp::create(
+            builder, builder.getF64Type(),
+            arith::IndexCastOp::create(builder, builder.getI64Type(), extent)));
+  cf::AssertOp::create(
+      builder,
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, count,
+                            number(0x1p48)),
+      "out of memory: a buffer's extents are too large, or negative");
+}
+
+/// Upstream's passes leave these ops alone.
+void lowerScans(ModuleOp module) {
+  SmallVector<Operation *> scans;
+  module.walk([&](vector::ScanOp op) { scans.push_back(op); });
+  RewritePatternSet patterns(module.getContext());
+  vector::populateVectorScanLoweringPatterns(patterns);
+  if (!scans.empty())
+    (void)applyOpPatternsGreedily(scans, std::move(patterns));
+}
 
 /// A failed assertion ends the call, and leaves the host running.
 void lowerAsserts(ModuleOp module) {
@@ -93,7 +132,9 @@ LogicalResult finish(ModuleOp module) {
 } // namespace
 
 LogicalResult lowerHost(ModuleOp module) {
+  module.walk(checkAllocationSize);
   lowerAsserts(module);
+  lowerScans(module);
   PassManager passes(module.getContext());
   passes.addPass(bufferization::createLowerDeallocationsPass());
   passes.addPass(createConvertBufferizationToMemRefPass());

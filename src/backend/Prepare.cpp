@@ -1,6 +1,8 @@
 #include "backend/Prepare.h"
+#include "backend/Expand.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -164,10 +166,12 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   PassManager inliner(module.getContext());
   inliner.enableVerifier(false);
   inliner.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  inliner.addPass(createConvertElementwiseToLinalgPass());
   inliner.addPass(createCSEPass());
   if (failed(inliner.run(module)) || failed(decomposeWinogradOps(module)) ||
       failed(renameSymbols(module)))
     return failure();
+  expandTensorOps(module);
   module.walk(moveToHeap);
   module.walk([](bufferization::ToTensorOp op) {
     if (!op.getRestrict())
