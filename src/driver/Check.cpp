@@ -43,7 +43,8 @@ public:
     double ownError = compare(own.values, reference(output), tolerance).error;
     constexpr double leeway = 4, meaningless = 0.1;
     if (compare(found, own, tolerance).error <= tolerance ||
-        (ownError < meaningless && error <= leeway * ownError))
+        (!options.tolerance && ownError < meaningless &&
+         error <= leeway * ownError))
       return Agreement{error, /*illConditioned=*/true};
     return std::nullopt;
   }
@@ -244,7 +245,7 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
   func::FuncOp function = *findEntry(module, options.compile.entry);
   CheckResult result{Verdict::Agrees, options.tolerance
                                           ? options.tolerance
-                                          : defaultTolerance(module)};
+                                          : defaultTolerance(function)};
   // The interpreter goes first: it stops safely where the program is undefined.
   Judge judge(function, arguments, options, result.tolerance);
   if (!judge.ready())
@@ -308,7 +309,7 @@ CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
   CheckResult result{Verdict::Agrees, options.tolerance};
   if (!result.tolerance)
     result.tolerance =
-        std::max(defaultTolerance(before), defaultTolerance(after));
+        std::max(defaultTolerance(*first), defaultTolerance(*second));
   Judge judge(*first, arguments, options, result.tolerance);
   if (!judge.ready())
     return {Verdict::Undefined};

@@ -3,6 +3,7 @@
 #include "driver/SavedSchedule.h"
 #include "driver/Timing.h"
 #include "interpreter/Compare.h"
+#include "reader/Entry.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace tw {
@@ -42,7 +43,8 @@ class Tuner {
 public:
   Tuner(ModuleOp module, ArrayRef<Array> arguments, const TuneOptions &options)
       : module(module), arguments(arguments), options(options),
-        tolerance(defaultTolerance(module)) {}
+        tolerance(defaultTolerance(*findEntry(module, options.compile.entry))) {
+  }
 
   llvm::Expected<TuneResult> run(Compiled first) {
     seen.insert(printSavedSchedule(first));

@@ -3,7 +3,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "llvm/ADT/SetVector.h"
+#include "reader/Entry.h"
 
 namespace tw {
 namespace {
@@ -102,17 +102,8 @@ private:
 
 void warnOfUninitialised(func::FuncOp entry) {
   Checker checker(entry);
-  SymbolTableCollection symbols;
-  llvm::SetVector<Operation *> functions;
-  functions.insert(entry);
-  for (size_t next = 0; next < functions.size(); ++next)
-    functions[next]->walk([&](Operation *op) {
-      checker.visit(op);
-      if (auto call = dyn_cast<func::CallOp>(op))
-        if (Operation *callee =
-                symbols.lookupNearestSymbolFrom(call, call.getCalleeAttr()))
-          functions.insert(callee);
-    });
+  for (func::FuncOp function : reachableFunctions(entry))
+    function.walk([&](Operation *op) { checker.visit(op); });
 }
 
 } // namespace tw

@@ -1,5 +1,8 @@
 #include "interpreter/Compare.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "reader/Entry.h"
 #include <cmath>
 
 namespace tw {
@@ -40,18 +43,26 @@ Difference compare(const Array &found, const Reference &wanted,
   return difference;
 }
 
-double defaultTolerance(ModuleOp module) {
+double defaultTolerance(func::FuncOp function) {
   double tolerance = 1e-11;
-  module.walk([&](Operation *op) {
-    // Widening a narrow input is exact.
-    for (Type type : op->getResultTypes())
-      if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type))) {
-        int digits = real.getFPMantissaWidth();
-        if (digits <= 24)
-          tolerance =
-              std::max(tolerance, digits == 24 ? 1e-4 : std::ldexp(8, -digits));
-      }
-  });
+  for (func::FuncOp reached : reachableFunctions(function))
+    reached.walk([&](Operation *op) {
+      // Holding or moving a narrow value is exact.
+      if (op->hasTrait<OpTrait::ConstantLike>() ||
+          isa<linalg::LinalgOp, func::CallOp>(op) ||
+          isa_and_nonnull<tensor::TensorDialect, memref::MemRefDialect>(
+              op->getDialect()))
+        return;
+      // An op on buffers has its types only in its operands.
+      for (Type type : isa<linalg::SoftmaxOp>(op) ? TypeRange(op->getOperands())
+                                                  : TypeRange(op->getResults()))
+        if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type))) {
+          int digits = real.getFPMantissaWidth();
+          if (digits <= 24)
+            tolerance = std::max(tolerance,
+                                 digits == 24 ? 1e-4 : std::ldexp(8, -digits));
+        }
+    });
   return tolerance;
 }
 

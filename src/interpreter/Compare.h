@@ -2,7 +2,6 @@
 #pragma once
 
 #include "interpreter/Interpreter.h"
-#include "mlir/IR/BuiltinOps.h"
 
 namespace tw {
 
@@ -21,7 +20,7 @@ Difference compare(const Array &found, const Reference &wanted,
                    double tolerance);
 
 /// The error that rounding may explain, going by the narrowest float type that
-/// `module` computes in.
-double defaultTolerance(ModuleOp module);
+/// `function` computes in.
+double defaultTolerance(func::FuncOp function);
 
 } // namespace tw

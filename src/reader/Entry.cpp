@@ -1,5 +1,6 @@
 #include "reader/Entry.h"
 #include "support/Limits.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -166,6 +167,18 @@ FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name) {
                  << "': " << listed(chosen);
   return error << "no function named '" << name
                << "' is defined; the program has " << listed(defined);
+}
+
+SmallVector<func::FuncOp> reachableFunctions(func::FuncOp entry) {
+  SymbolTableCollection symbols;
+  llvm::SetVector<func::FuncOp> functions;
+  functions.insert(entry);
+  for (size_t next = 0; next < functions.size(); ++next)
+    func::FuncOp(functions[next]).walk([&](func::CallOp call) {
+      functions.insert(symbols.lookupNearestSymbolFrom<func::FuncOp>(
+          call, call.getCalleeAttr()));
+    });
+  return llvm::to_vector(functions);
 }
 
 FailureOr<Signature> signatureOf(func::FuncOp function) {

@@ -13,6 +13,9 @@ namespace tw {
 /// The error lists the functions.
 FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name);
 
+/// `entry`, and every function that it may come to call.
+SmallVector<func::FuncOp> reachableFunctions(func::FuncOp entry);
+
 /// Refuses by name a type that cannot be passed to or from C. Unsigned integers
 /// keep their spelling, such as `ui8`.
 FailureOr<Signature> signatureOf(func::FuncOp function);
