@@ -1,4 +1,4 @@
-"""Gets each runtime ready to run a workload, with its fastest settings that compute in f32."""
+"""Gets each runtime ready to run a workload, with settings for speed in f32."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import copy
 import hashlib
 import io
 import re
+import shutil
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -59,9 +60,6 @@ class Entrant:
 
         return self.cached("model.onnx", write)
 
-    def traced(self) -> Any:
-        return torch.jit.trace(self.model, self.tensors, check_trace=False)
-
 
 def onnx_runtime(entrant: Entrant) -> Call:
     import onnxruntime
@@ -75,9 +73,14 @@ def onnx_runtime(entrant: Entrant) -> Call:
 
 
 def pytorch(entrant: Entrant) -> Call:
-    """Frozen, so that batch norms fold and oneDNN keeps its own layout between layers."""
-    frozen = torch.jit.optimize_for_inference(entrant.traced())
-    return lambda: frozen(*entrant.tensors)
+    """Eager. Images are channels-last, as oneDNN prefers, and batch norms are folded."""
+    from torch.fx.experimental.optimization import fuse
+
+    model, tensors = entrant.model, list(entrant.tensors)
+    if tensors[0].ndim == 4:
+        model = fuse(model).to(memory_format=torch.channels_last)
+        tensors = [tensor.to(memory_format=torch.channels_last) for tensor in tensors]
+    return lambda: model(*tensors)
 
 
 def numpy(entrant: Entrant) -> Call | None:
@@ -107,9 +110,9 @@ def ncnn(entrant: Entrant) -> Call | None:
 
     def convert(folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        entrant.traced().save(folder / "model.pt")
+        shutil.copy(entrant.onnx(), folder)
         shape = ",".join(map(str, entrant.inputs[0].shape))
-        commands.run("env", "-C", folder, pnnx.EXEC_PATH, "model.pt", f"inputshape=[{shape}]", "fp16=0")
+        commands.run("env", "-C", folder, pnnx.EXEC_PATH, "model.onnx", f"inputshape=[{shape}]", "fp16=0")
 
     folder = entrant.cached("ncnn", convert)
     net = ncnn.Net()
@@ -142,6 +145,7 @@ def iree(entrant: Entrant) -> Call:
 
     flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
     flags += ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+    flags += ["--iree-global-opt-use-im2col-for-convs"]  # Ten times as fast as its direct convolution.
     compiler = Path(sys.executable).with_name("iree-compile")
     path = entrant.cached(
         f"iree-{metadata.version('iree-base-compiler')}.vmfb",

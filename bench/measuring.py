@@ -14,23 +14,30 @@ ROUNDS = 7
 TURN_SECONDS = 0.03
 # Long enough for the last contender's workers to stop spinning.
 PAUSE_SECONDS = 0.015
+# A contender that is this slow, and far behind, gets one turn.
+SLOW_SECONDS = 0.2
 
 
 def _turn(call: Call) -> float:
     time.sleep(PAUSE_SECONDS)
-    least, calls, end = float("inf"), 0, time.perf_counter() + TURN_SECONDS
+    times: list[float] = []
     # A first call finds the caches cold, which matters unless it is very long.
-    while calls < (1 if least > 0.2 and calls else 2) or time.perf_counter() < end:
+    while sum(times) < TURN_SECONDS or (len(times) < 2 and times[0] < SLOW_SECONDS):
         start = time.perf_counter()
         call()
-        least, calls = min(least, time.perf_counter() - start), calls + 1
-    return least
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def in_turns(calls: Mapping[str, Call]) -> dict[str, float]:
     """Seconds per call: the median over the rounds of each turn's fastest call."""
-    rounds = [{name: _turn(call) for name, call in calls.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(times[name] for times in rounds) for name in calls}
+    turns = {name: [_turn(call)] for name, call in calls.items()}
+    least = min((times[0] for times in turns.values()), default=0)
+    for _ in range(ROUNDS - 1):
+        for name, call in calls.items():
+            if turns[name][0] < max(SLOW_SECONDS, 4 * least):
+                turns[name].append(_turn(call))
+    return {name: statistics.median(times) for name, times in turns.items()}
 
 
 def error(found: Any, wanted: Any) -> float:
@@ -40,7 +47,6 @@ def error(found: Any, wanted: Any) -> float:
 
 
 def checked(call: Call, wanted: Any, tolerance: float) -> Call:
-    for _ in range(2):  # A second call would see what the first left behind.
-        if (found := error(call(), wanted)) > tolerance:
-            raise ValueError(f"wrong answer, with error {found:.1e}")
+    if (found := error(call(), wanted)) > tolerance:
+        raise ValueError(f"wrong answer, with error {found:.1e}")
     return call

@@ -54,6 +54,7 @@ def race(suite: str, settings: Settings) -> Rows:
                     ours, cost = commands.compile_and_bind(
                         settings.commands, entrant.linalg(), [*entrant.inputs], wanted.shape
                     )
+                    ours()  # The call that is checked sees whatever this one left behind.
                     calls[name] = checked(ours, wanted, TOLERANCE)
                     row |= {"error": error(ours(), wanted), "compile": cost.seconds, "memory": cost.peak_bytes}
                 elif call := PEERS[name][1](entrant):
