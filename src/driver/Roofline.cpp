@@ -12,21 +12,45 @@ namespace {
 /// Enough independent registers to hide a multiply-add's latency.
 constexpr int64_t chains = 12, iterations = 100000;
 
-constexpr const char *multiplyAdds = R"(
+/// `pattern` once for each chain, whose number is `{0}`.
+std::string perChain(const char *pattern, StringRef separator) {
+  return llvm::join(
+      llvm::map_range(
+          llvm::seq(chains),
+          [&](int64_t chain) {
+            return llvm::formatv(/*Validate=*/false, pattern, chain).str();
+          }),
+      separator);
+}
+
+std::string multiplyAdds(int64_t lanes) {
+  return llvm::formatv(
+      R"(
 !v = vector<{0}xf32>
-func.func @main(%values: memref<{0}xf32>, %factor: f32) {{
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %count = arith.constant {1} : index
-  %first = vector.load %values[%c0] : memref<{0}xf32>, !v
+!m = memref<{1}x{0}xf32>
+func.func @main(%values: !m, %factor: f32) {{
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %count = arith.constant {2} : index
   %f = vector.broadcast %factor : f32 to !v
-  %last = scf.for %i = %c0 to %count step %c1 iter_args(%sum = %first) -> !v {{
-    %next = vector.fma %f, %f, %sum : !v
-    scf.yield %next : !v
+  {3}
+  %last:{1} = scf.for %i = %zero to %count step %one iter_args({4}) -> ({5}) {{
+    {6}
+    scf.yield {7} : {5}
   }
-  vector.store %last, %values[%c0] : memref<{0}xf32>, !v
+  {8}
   return
-})";
+})",
+      lanes, chains, iterations,
+      perChain("%row{0} = arith.constant {0} : index\n%first{0} = vector.load "
+               "%values[%row{0}, %zero] : !m, !v",
+               "\n"),
+      perChain("%sum{0} = %first{0}", ", "), perChain("!v", ", "),
+      perChain("%next{0} = vector.fma %f, %f, %sum{0} : !v", "\n"),
+      perChain("%next{0}", ", "),
+      perChain("vector.store %last#{0}, %values[%row{0}, %zero] : !m, !v",
+               "\n"));
+}
 
 constexpr const char *stream = R"(
 !t = tensor<{0}xf32>
@@ -72,20 +96,20 @@ llvm::Expected<Roofline> measureRoofline(MLIRContext &context,
   if (!target)
     return target.takeError();
   CompileOptions plain{.cpu = options.cpu, .threads = options.threads};
-  int64_t lanes = chains * target->vectorBytes / int64_t(sizeof(float));
+  int64_t lanes = target->vectorBytes / int64_t(sizeof(float));
   constexpr int64_t bytesPerElement = 4 * sizeof(float);
   int64_t elements =
       std::clamp<int64_t>(workingBytes, 16 << 10, 256 << 20) / bytesPerElement;
 
   double computing = 0, moving = 0;
   if (llvm::Error error = joinErrors(
-          fastestSeconds(context,
-                         llvm::formatv(multiplyAdds, lanes, iterations), plain)
+          fastestSeconds(context, multiplyAdds(lanes), plain)
               .moveInto(computing),
           fastestSeconds(context, llvm::formatv(stream, elements), plain)
               .moveInto(moving)))
     return error;
-  return Roofline{2.0 * lanes * iterations * target->threads / computing,
+  return Roofline{2.0 * chains * lanes * iterations * target->threads /
+                      computing,
                   double(elements * bytesPerElement) / moving, target->threads};
 }
 
