@@ -60,13 +60,15 @@ static void runTasks(void *argument) {
   int own = (int)(self - pool.workers);
   void *scratch = own ? self->scratch.bytes : pool.callerScratch;
   Job job = pool.job;
-  int64_t previous = -1;
+  /* Taking a task waits for all earlier stores, so small ones go in batches. */
+  int64_t batch = 1 + job.tasks / pool.sharing / 32, previous = -1;
   for (int turn = 0; turn < pool.sharing; ++turn) {
     Worker *owner = &pool.workers[(own + turn) % pool.sharing];
-    for (int64_t task;
-         (task = atomic_fetch_add(&owner->nextTask, 1)) < owner->endTask;
-         previous = task)
-      job.kernel(job.slots, scratch, task, previous);
+    for (int64_t first;
+         (first = atomic_fetch_add(&owner->nextTask, batch)) < owner->endTask;)
+      for (int64_t task = first; task < first + batch && task < owner->endTask;
+           previous = task++)
+        job.kernel(job.slots, scratch, task, previous);
   }
 }
 

@@ -60,6 +60,7 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
   Plan plan = planFusion(described.nodes, tile, {}, Sharing::BoundingTile);
   fusable = plan.unfused.empty() && plan.steps.size() == stages.size();
 
+  SmallVector<TensorId> touched;
   for (const Step &step : plan.steps) {
     const Stage &stage = graph.stages[stages[step.node]];
     const RegisterTile &registers = registerTiles[stages[step.node]];
@@ -70,7 +71,8 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
                           bool isWritten) {
       Box box = footprint(access, step.tile);
       model.operands.push_back(
-          {tensor, sizesOf(box), loopsMoving(box), isScratch, isWritten});
+          {tensor, sizesOf(box), loopsMoving(box), isScratch, isWritten,
+           !isScratch && llvm::is_contained(touched, tensor)});
     };
     for (auto [read, tensor] :
          llvm::zip_equal(node.reads, described.tensors[step.node]))
@@ -87,6 +89,7 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
         bodyCycles(finish, registers.vectorLoop, stage.stores.size()) +
         1.5 * registers.transposes;
     steps.push_back(std::move(model));
+    llvm::append_range(touched, described.tensors[step.node]);
 
     auto align = [&](unsigned loop, int64_t multiple) {
       LoopSet moving = loopsMoving({step.tile[loop]});
@@ -121,9 +124,11 @@ public:
     threads = std::min<double>(target.threads, tasks);
     for (const StepModel &step : model.steps)
       for (const Operand &operand : step.operands)
-        if (operand.isWritten || !operand.isScratch)
+        if (operand.isWritten || !(operand.isScratch || operand.wasRead))
           // What only streams through displaces less than its size.
-          workingSet += bytesOf(operand) * (operand.isScratch ? 1 : 0.7);
+          workingSet += bytesOf(operand) * (operand.isScratch ? 1 : 0.4);
+    for (const StepModel &step : ArrayRef(model.steps).drop_back())
+      scratchBytes += bytesOf(step.operands.back());
   }
 
   void run() {
@@ -136,6 +141,8 @@ public:
       kernel.rowsOutside.push_back(outside < inside);
       work += std::min(outside, inside);
     }
+    // Each thread has its own scratch, so more of it crowds the shared cache.
+    work *= 1 + 0.025 * std::log2(1 + scratchBytes / target.level2Bytes);
     // The slowest thread decides, and small tasks even out delays.
     double fullTasks = 1;
     for (unsigned loop : kernel.order)
@@ -220,7 +227,7 @@ private:
                          double runs) const {
     double bytes = bytesOf(operand),
            evicted = missRatio(workingSet, target.level2Bytes);
-    if (operand.isScratch)
+    if (operand.isScratch || operand.wasRead)
       return bytes * runs * evicted;
     const Tensor &tensor = graph.tensors[operand.tensor];
     double total = graph.typicalVolume(tensor.shape) * tensor.elementBytes();
@@ -289,8 +296,10 @@ private:
     bool isRoot = &step == &model.steps.back();
     double runs = executions(step.loops, isRoot ? ~LoopSet(0) : step.loops);
     Shape shape = shapeOf(step);
+    // Nothing hides the wait for a `stall`, and the prefetchers hide most
+    // `memory`.
     double compute = runs * (computeCycles(step, shape) + 10), memory = 0,
-           nearby = 0;
+           nearby = 0, stall = 0;
     double panels = llvm::divideCeil(shape.columns, tile.width());
     double rowTiles = llvm::divideCeil(shape.rows, tile.rows);
 
@@ -307,7 +316,18 @@ private:
                                              : !isRows && !rowsOutside;
       if (walksNarrowly && !isPacked && shape.columns > tile.width())
         run = std::min(run, tile.width() * element);
-      memory += fetchCycles(operand, firstTouchBytes(step, operand, runs), run);
+      double first =
+          fetchCycles(operand, firstTouchBytes(step, operand, runs), run);
+      // A line that is written is fetched, and later written back.
+      if (operand.isWritten && !operand.isScratch)
+        first *= 1.6;
+      // Weights are fetched a panel ahead only while several blocks of rows
+      // pass.
+      if (operand.isScratch || (isColumns && !tile.rowLoops.empty() &&
+                                (rowsOutside || rowTiles == 1)))
+        stall += (operand.isScratch ? 0.7 : 1) * first;
+      else
+        memory += isColumns && isPacked && rowTiles > 1 ? 0.7 * first : first;
       if (!isRows && !isColumns) {
         // A sweep has too little work per byte to hide the second cache.
         if (operand.isScratch && !tile.columnOperand)
@@ -329,12 +349,12 @@ private:
           operand, again * missRatio(1.15 * kept, target.level2Bytes), run);
       nearby += again * missRatio(1.5 * kept, target.level1Bytes) /
                 level2BytesPerCycle;
-      // Weights that arrive while the first rows wait for them cannot overlap.
-      if (isColumns && rowsOutside && rowTiles > 1 && !operand.isScratch)
-        compute += 0.5 * fetchCycles(operand,
-                                     firstTouchBytes(step, operand, runs), run);
     }
-    return overlapped(compute + 0.08 * nearby, memory);
+    compute += 0.08 * nearby;
+    if (!tile.columnOperand)
+      return overlapped(compute, memory) + stall;
+    // A product leaves most of the core's loads free.
+    return std::max(compute, memory) + 0.2 * std::min(compute, memory) + stall;
   }
 
   const CostModel &model;
@@ -342,7 +362,7 @@ private:
   const Target &target;
   Kernel &kernel;
   SmallVector<int64_t> sizes, trips;
-  double tasks = 1, threads = 1, workingSet = 0;
+  double tasks = 1, threads = 1, workingSet = 0, scratchBytes = 0;
 };
 
 void CostModel::estimate(Kernel &kernel) const {

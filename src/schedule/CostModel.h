@@ -30,6 +30,8 @@ private:
     SmallVector<Index, 4> sizes;
     LoopSet loops;
     bool isScratch, isWritten;
+    /// An earlier step has read the same part.
+    bool wasRead;
   };
   struct StepModel {
     const Stage *stage;

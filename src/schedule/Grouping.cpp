@@ -114,12 +114,35 @@ private:
     return entry->second;
   }
 
+  /// Whether the result dwarfs what it is made from, as attention's scores do.
+  /// Keeping that out of memory is worth some time.
+  bool expands(unsigned producer) const {
+    auto bytesOf = [&](TensorId id) {
+      return graph.typicalVolume(graph.tensors[id].shape) *
+             graph.tensors[id].elementBytes();
+    };
+    const Stage &stage = graph.stages[producer];
+    double read = 0;
+    for (TensorId operand : stage.tensorsRead())
+      read += bytesOf(operand);
+    return stage.reduces() &&
+           bytesOf(stage.result) >
+               std::max<double>(1.9 * read, 2 * target.level2Bytes) &&
+
+           llvm::none_of(stage.tensorsRead(), [&](TensorId id) {
+             return graph.tensors[id].isKnown();
+           });
+  }
+
   bool pays(const Kernel &kernel, unsigned producer, const Kernel &fused) {
     // Separate layers share their code, so a near tie keeps them separate.
     const Kernel &own = alone(producer);
     bool isLayer = llvm::any_of(
         own.stages, [&](unsigned stage) { return tiles[stage].columnOperand; });
-    return fused.cycles < kernel.cycles + own.cycles * (isLayer ? 0.97 : 1.02);
+    if (expands(producer))
+      return fused.cycles < 1.3 * (kernel.cycles + own.cycles);
+    return isLayer ? fused.cycles < kernel.cycles + 0.97 * own.cycles
+                   : fused.cycles < 1.015 * (kernel.cycles + own.cycles);
   }
 
   const Graph &graph;
