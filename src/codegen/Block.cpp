@@ -32,8 +32,11 @@ BlockEmitter::BlockEmitter(KernelContext &context, Evaluator &evaluator,
       acrossLanes(tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops) {}
 
 void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
-  if (stage.storesWindow())
-    return storeWindow(points.front());
+  if (stage.storesWindow()) {
+    for (const Point &point : points)
+      storeWindow(point);
+    return;
+  }
   if (!stage.reduces())
     return finish(points, {});
   if (!partial && !acrossLanes)
