@@ -58,3 +58,5 @@ wheel: packages
 
 clean:
 	rm -rf $(BUILD) build-wheel dist
+
+include test/Checks.mk

@@ -11,6 +11,7 @@ add_test(NAME lit COMMAND ${TILEWRIGHT_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
   -Dbuild=${PROJECT_BINARY_DIR})
 add_subdirectory(fuzz)
 add_subdirectory(random)
+add_subdirectory(threads)
 
 if(TILEWRIGHT_BUILD_PYTHON)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -m "not models"

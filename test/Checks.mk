@@ -1,0 +1,26 @@
+# The long checks, which the root Makefile includes.
+FIRST ?= 0
+PROGRAMS ?= 20000
+FUZZ_SECONDS ?= 20
+# MLIR's libraries are not instrumented, so what their headers poison would stay poisoned.
+SANITIZER_OPTIONS = ASAN_OPTIONS=allow_user_poisoning=0:detect_container_overflow=0
+
+.PHONY: random fuzz sanitize
+
+random: all
+	$(BUILD)/test/random-tests --first=$(FIRST) --programs=$(PROGRAMS) --failures=$(BUILD)
+
+fuzz: $(BUILD)/build.ninja
+	ninja -C $(BUILD) fuzz-npy fuzz-upgrade
+	mkdir -p $(BUILD)/corpus
+	$(SANITIZER_OPTIONS) $(BUILD)/test/fuzz-npy -max_total_time=$(FUZZ_SECONDS) \
+	  -artifact_prefix=$(BUILD)/ -dict=test/fuzz/npy.dict
+	$(SANITIZER_OPTIONS) $(BUILD)/test/fuzz-upgrade -max_total_time=$(FUZZ_SECONDS) \
+	  -artifact_prefix=$(BUILD)/ -max_len=2000 $(BUILD)/corpus test/lit
+
+sanitize: fuzz
+	ninja -C $(BUILD) thread-races
+	$(BUILD)/test/thread-races
+	cmake -S . -B $(BUILD)-sanitize -G Ninja -DTILEWRIGHT_SANITIZE=ON
+	ninja -C $(BUILD)-sanitize unit-tests random-tests
+	$(SANITIZER_OPTIONS) ctest --test-dir $(BUILD)-sanitize --output-on-failure -R '^(unit|random)'
