@@ -52,9 +52,11 @@ bench: python
 	@scripts/make-venv $(VENV) bench
 	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
 
+# Reuses the objects in $(BUILD), then clears the wheel's settings from it.
 wheel: packages
-	@scripts/make-venv $(VENV) base
-	$(VENV)/bin/python -m pip wheel --no-deps --wheel-dir dist .
+	@scripts/make-venv $(VENV) wheel
+	$(VENV)/bin/python -m pip wheel --no-deps --no-build-isolation -Cbuild-dir=$(BUILD) -w dist .; \
+	  status=$$?; cmake --fresh -S . -B $(BUILD) -G Ninja --log-level=WARNING; exit $$status
 
 clean:
 	rm -rf $(BUILD) build-wheel dist
