@@ -30,14 +30,19 @@ struct Region {
 Region regionOf(Writer &writer, const Var &whole) {
   Region region;
   for (const Extent &extent : whole.shape) {
-    bool all = extent.isDynamic() || extent.size < 2 || !writer.choose.oneIn(2);
+    bool all = extent.size < 2 || !writer.choose.oneIn(2);
     int64_t offset = all ? 0 : writer.choose.below(extent.size / 2 + 1);
     int64_t step = all ? 1 : writer.choose.among({1, 1, 2, 3});
     int64_t most = (extent.size - offset + step - 1) / step;
     region.offsets.push_back(offset);
     region.steps.push_back(step);
-    region.sizes.push_back(all ? extent
-                               : most - writer.choose.below(most / 2 + 1));
+    int64_t spare = all ? 0 : writer.choose.below(most / 2 + 1);
+    region.sizes.push_back(
+        all ? extent
+            : writer.derived(
+                  extent,
+                  format("(d0 - {0}) ceildiv {1} - {2}", offset, step, spare),
+                  most - spare));
   }
   return region;
 }
@@ -74,6 +79,12 @@ void addInsertion(Writer &writer) {
     else
       writer.line(format("memref.copy {0}, {1} : {2} to {3}", part.name,
                          target.name, writer.type(part), writer.type(target)));
+    // The next steps read the two overlapping views.
+    if (writer.choose.oneIn(2))
+      writer.keep(target);
+    writer.keep(whole);
+    if (writer.choose.oneIn(2))
+      addElementwise(writer);
   }
 }
 
@@ -85,20 +96,30 @@ void addReshape(Writer &writer) {
   int64_t at = writer.choose.below(source.rank());
   bool joins =
       at + 1 < source.rank() && (source.rank() > 4 || !writer.choose.oneIn(2));
-  if (source.shape[at].isDynamic() ||
-      (joins && source.shape[at + 1].isDynamic()) ||
-      llvm::is_contained(source.shape, Extent(0)))
+  if (llvm::any_of(source.shape, [](const Extent &e) { return !e.size; }))
     return;
   int64_t size = source.shape[at].size;
   if (joins) {
-    result.shape[at + 1].size *= size;
+    auto value = [&](const Extent &e) {
+      return e.isDynamic() ? e.name : writer.constant(e.spelled(), "index");
+    };
+    Extent outer = source.shape[at], &joined = result.shape[at + 1];
+    if (outer.isDynamic() || joined.isDynamic()) {
+      string first = value(outer), second = value(joined);
+      joined.name =
+          writer.define(format("arith.muli {0}, {1} : index", first, second));
+    }
+    joined.size *= size;
     result.shape.erase(result.shape.begin() + at);
   } else {
     int64_t inner = writer.choose.between(1, 8);
     while (size % inner)
       --inner;
     result.shape[at] = inner;
-    result.shape.insert(result.shape.begin() + at, size / inner);
+    result.shape.insert(result.shape.begin() + at,
+                        writer.derived(source.shape[at],
+                                       format("d0 floordiv {0}", inner),
+                                       size / inner));
   }
   string groups =
       commas(llvm::seq(std::min(source.rank(), result.rank())), [&](int64_t d) {
@@ -258,7 +279,8 @@ void addStep(Writer &writer) {
   if (!writer.choose.oneIn(writer.buffers ? 3 : 4))
     writer.choose.among({addElementwise, addElementwise, addElementwise,
                          addContraction, addContraction, addConvolution,
-                         addConvolution, addReduction})(writer);
+                         addConvolution, addReduction, addLayer,
+                         addLayer})(writer);
   else if (writer.buffers)
     writer.choose.among({addSlice, addSlice, addInsertion, addInsertion,
                          addInsertion, addReshape, addGather, addLoop})(writer);

@@ -310,7 +310,7 @@ Var Writer::keep(Var value) {
 
 string Writer::finish() {
   std::vector<Var> results = {values.back()};
-  while (results.size() < 3 && choose.oneIn(4))
+  while (results.size() < 4 && choose.oneIn(3))
     results.push_back(choose.among(values));
   if (buffers)
     llvm::erase_if(results, [&](const Var &result) {

@@ -79,6 +79,7 @@ public:
   /// A value of this type: an old one, a constant or an argument.
   Var operand(const Shape &shape, const string &element);
   Var argument(Shape shape, const string &element);
+  Var constantArray(const Shape &shape, const string &element);
   /// Where an op writes. An old buffer never overlaps `inputs`.
   Var destination(const Shape &shape, const string &element,
                   ArrayRef<Var> inputs);
@@ -126,7 +127,6 @@ public:
   std::vector<Target> targets;
 
 private:
-  Var constantArray(const Shape &shape, const string &element);
   string fresh() { return "%" + std::to_string(names++); }
 
   string body, globals;
@@ -139,6 +139,7 @@ void addElementwise(Writer &writer);
 void addContraction(Writer &writer);
 void addConvolution(Writer &writer);
 void addReduction(Writer &writer);
+void addLayer(Writer &writer);
 Var padded(Writer &writer, const Var &source, ArrayRef<int64_t> low,
            ArrayRef<int64_t> high);
 
