@@ -78,6 +78,18 @@ bool ownsBareNames(StringRef op) {
                              dialect);
 }
 
+/// Drops line ends and comments, as a rule may repeat what it copies.
+std::string onOneLine(StringRef text) {
+  std::string line;
+  for (Cursor cursor(text); !cursor.peek().empty();) {
+    const char *gap = cursor.position();
+    StringRef token = cursor.next();
+    line.append(token.begin() != gap, ' ').append(token);
+  }
+  llvm::replace(line, '\n', ' ');
+  return line;
+}
+
 class Upgrader {
 public:
   explicit Upgrader(StringRef text)
@@ -103,10 +115,8 @@ private:
   /// Replaces the text from `begin` to the cursor, keeping its line ends.
   void replace(const char *begin, StringRef replacement) {
     StringRef old(begin, cursor.position() - begin);
-    output.append(copied, begin).append(replacement);
-    output.append(old.count('\n') -
-                      std::min(old.count('\n'), replacement.count('\n')),
-                  '\n');
+    output.append(copied, begin).append(onOneLine(replacement));
+    output.append(old.count('\n'), '\n');
     copied = cursor.position();
   }
 
@@ -212,7 +222,7 @@ private:
     if (hasResult && !statement.prelude.empty() &&
         beforePrevious.begin() >= copied) {
       output.append(copied, beforePrevious.begin());
-      output += statement.prelude;
+      output += onOneLine(statement.prelude) + " ";
       copied = beforePrevious.begin();
     }
     replace(token.begin(), *replacement);
