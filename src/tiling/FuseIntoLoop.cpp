@@ -10,6 +10,14 @@
 namespace tw {
 namespace {
 
+bool mayBeOverwritten(Value tile) {
+  return llvm::any_of(tile.getUses(), [](OpOperand &use) {
+    auto styled = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+    return styled ? styled.isDpsInit(&use)
+                  : isTensorView(use.getOwner()) || isScfLoop(use.getOwner());
+  });
+}
+
 class ProducerFusion {
 public:
   ProducerFusion(RewriterBase &rewriter, Operation *producer,
@@ -211,8 +219,11 @@ private:
         continue;
       Box box = model->writeBox(write, source.box);
       Sweep sweep = nest.sweep(symbols);
+      // One-shot bufferization lets an op overwrite a tile in place that an
+      // `scf.forall` has yet to store.
       if (!sweep.covers(box, shape) ||
-          (isa<scf::ForallOp>(nest.loops.back()) && !sweep.separates(box)))
+          (isa<scf::ForallOp>(nest.loops.back()) &&
+           (!sweep.separates(box) || mayBeOverwritten(tile))))
         continue;
 
       rewriter.setInsertionPoint(fused.container);

@@ -120,9 +120,14 @@ private:
     useCounts.resize(plan.steps.size());
     for (auto [number, step] : llvm::enumerate(plan.steps)) {
       stepsOf[step.node].push_back(number);
-      for (std::optional<unsigned> source : step.sources)
-        if (source)
-          ++useCounts[*source];
+      for (auto [source, read] :
+           llvm::zip_equal(step.sources, nodes[step.node].reads)) {
+        if (!source)
+          continue;
+        ++useCounts[*source];
+        if (read.isInit)
+          usedAsInit.insert(*source);
+      }
     }
   }
 
@@ -151,10 +156,13 @@ private:
 
   /// A step that computes all of a write exactly as the loops may store it.
   std::optional<unsigned> stepFilling(unsigned node, unsigned write) const {
+    // One-shot bufferization lets an op overwrite a tile in place that an
+    // `scf.forall` has yet to store.
     for (unsigned step : stepsOf[node])
       if (fills(models[node], write, plan.steps[step].tile) &&
           (tiling.form == Tiling::Form::For ||
-           loops.sweep(symbols).separates(writeBox(step, write))))
+           (loops.sweep(symbols).separates(writeBox(step, write)) &&
+            !usedAsInit.contains(step))))
         return step;
     return std::nullopt;
   }
@@ -310,6 +318,7 @@ private:
   Plan plan;
   std::vector<SmallVector<unsigned, 1>> stepsOf;
   std::vector<unsigned> useCounts;
+  DenseSet<unsigned> usedAsInit;
   SmallVector<Output> outputs;
   /// The output whose carried tensor a step's read comes from.
   DenseMap<std::pair<unsigned, unsigned>, unsigned> carriedBy;

@@ -72,11 +72,14 @@ void alsoYield(Operation *loop, ValueRange values) {
 
 LoopNest LoopNest::build(IndexBuilder &builder, const RootLoops &plan,
                          const Tiling &tiling) {
-  for (const Loop &loop : plan.loops)
-    builder.folded({loop.extent, loop.step});
+  // With all the bounds in front, the nest is perfect.
+  if (tiling.form == Tiling::Form::For || tiling.form == Tiling::Form::Parallel)
+    for (const Loop &loop : plan.loops)
+      for (const Index &bound : {Index(0), loop.extent, loop.step})
+        builder.value(bound);
   LoopNest nest;
   OpBuilder::InsertionGuard guard(builder.rewriter);
-  IndexBuilder inner = builder.nested();
+
   for (ArrayRef<Loop> rest = plan.loops; !rest.empty();) {
     Tiling::Form form = tiling.form;
     size_t count = form == Tiling::Form::For ? 1 : rest.size();
@@ -86,7 +89,7 @@ LoopNest LoopNest::build(IndexBuilder &builder, const RootLoops &plan,
         form = Tiling::Form::For, count = 1;
     }
     nest.loops.push_back(
-        buildLoop(inner, rest.take_front(count), form, tiling.mapping));
+        buildLoop(builder, rest.take_front(count), form, tiling.mapping));
     builder.rewriter.setInsertionPoint(nest.body()->getTerminator());
     rest = rest.drop_front(count);
   }
