@@ -126,7 +126,9 @@ public:
       for (const Operand &operand : step.operands)
         if (operand.isWritten || !(operand.isScratch || operand.wasRead))
           // What only streams through displaces less than its size.
-          workingSet += bytesOf(operand) * (operand.isScratch ? 1 : 0.4);
+          workingSet +=
+              bytesOf(operand) *
+              (operand.isScratch || staysFor(step, operand) ? 1 : 0.4);
     for (const StepModel &step : ArrayRef(model.steps).drop_back())
       scratchBytes += bytesOf(step.operands.back());
   }
@@ -157,6 +159,15 @@ public:
   }
 
 private:
+  /// Whether the step's next run reads the same part of the operand again.
+  bool staysFor(const StepModel &step, const Operand &operand) const {
+    for (unsigned loop : llvm::reverse(kernel.order))
+      if (trips[loop] > 1 && (step.loops >> loop & 1))
+        return !(operand.loops >> loop & 1) &&
+               bytesOf(operand) < target.level2Bytes * 1.5;
+    return false;
+  }
+
   /// For a tile away from the edges.
   int64_t evaluate(const Index &index) const {
     return std::max<int64_t>(0, index.evaluate([&](int id) {
@@ -347,7 +358,9 @@ private:
           isRows == rowsOutside ? slice / (isRows ? rowTiles : panels) : slice;
       memory += fetchCycles(
           operand, again * missRatio(1.15 * kept, target.level2Bytes), run);
-      nearby += again * missRatio(1.5 * kept, target.level1Bytes) /
+      nearby += (again * missRatio(1.5 * kept, target.level1Bytes) +
+                 runs * bytesOf(operand) *
+                     missRatio(workingSet, target.level1Bytes)) /
                 level2BytesPerCycle;
     }
     compute += 0.08 * nearby;
