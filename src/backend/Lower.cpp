@@ -12,6 +12,7 @@
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -70,6 +71,31 @@ void lowerAsserts(ModuleOp module) {
                     ? op.getMsg().str()
                     : place + ": " + op.getMsg().str());
     op.erase();
+  });
+}
+
+/// Only transfers are lowered for vectors of several dimensions.
+void loadThroughTransfers(ModuleOp module) {
+  module.walk([](Operation *op) {
+    OpBuilder builder(op);
+    auto inBounds = [](VectorType type) {
+      return SmallVector<bool>(type.getRank(), true);
+    };
+    auto load = dyn_cast<vector::LoadOp>(op);
+    auto store = dyn_cast<vector::StoreOp>(op);
+    if (load && load.getVectorType().getRank() > 1)
+      load.replaceAllUsesWith(vector::TransferReadOp::create(
+                                  builder, op->getLoc(), load.getVectorType(),
+                                  load.getBase(), load.getIndices(),
+                                  std::nullopt, inBounds(load.getVectorType()))
+                                  .getResult());
+    else if (store && store.getVectorType().getRank() > 1)
+      vector::TransferWriteOp::create(
+          builder, op->getLoc(), store.getValueToStore(), store.getBase(),
+          store.getIndices(), inBounds(store.getVectorType()));
+    else
+      return;
+    op->erase();
   });
 }
 

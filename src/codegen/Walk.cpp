@@ -39,6 +39,14 @@ rowPieces(Emitter &e, const Index &extent, int64_t height, bool evenOut) {
   std::optional<SmallVector<int64_t>> extents = fewValuesOf(extent);
   if (!extents) {
     Index left = max(extent, 0);
+    // Of tiles whose size is known only at run time, most are full.
+    if (int64_t full = extent.bounds().high;
+        evenOut && full > 0 && full < 4 * height && full % height) {
+      Index isFull = floorDiv(left, full);
+      for (auto [size, count] : blocksFor(full, height, evenOut))
+        pieces.emplace_back(size, isFull * count);
+      left = mod(left, full);
+    }
     for (int64_t size = height;; size = evenOut ? (size + 1) / 2 : 1) {
       pieces.emplace_back(size, floorDiv(left, size));
       left = mod(left, size);
@@ -115,9 +123,7 @@ Values forEachColumnBlock(
   Index start = blocks * width;
   std::optional<SmallVector<int64_t>> rests = fewValuesOf(rest);
   if (!rests) {
-    // A branch, unlike a loop, keeps the reads of an absent edge from moving
-    // out.
-    auto edge = [&] {
+    auto anyEdge = [&] {
       return e.loop(ceilDiv(rest, lanes), carried,
                     [&](const Index &vector, Values values) {
                       return body(
@@ -128,7 +134,17 @@ Values forEachColumnBlock(
                           values);
                     });
     };
-    return e.branch(e.isLess(0, rest), edge, [&] { return carried; });
+    // A branch, unlike a loop, keeps the reads of an absent edge from moving
+    // out.
+    auto edge = [&] {
+      return e.branch(e.isLess(0, rest), anyEdge, [&] { return carried; });
+    };
+    int64_t full = extent.bounds().high;
+    if (full >= 4 * width || full % width == 0)
+      return edge();
+    return e.branch(
+        e.isEqual(extent, full),
+        [&] { return body(start, vectorsFor(full % width), carried); }, edge);
   }
   for (int64_t columns : *rests)
     if (columns > 0)

@@ -32,6 +32,25 @@ TypedAttr identityOf(Expr combine) {
   return nullptr;
 }
 
+/// `32 * head + k` mixes both kinds of loop too, but one step of the first
+/// passes all that the second reaches.
+bool slides(const Stage &stage, const Index &index) {
+  struct Motion {
+    double step = INFINITY, reach = 0;
+  } parallel, reduced;
+  for (const Index::Term &term : index.terms()) {
+    Index part = Index::of(term);
+    int last = -1;
+    part.forEachVariable([&](int id) { last = std::max(last, id); });
+    if (last < 0 || term.atoms.size() > 1)
+      continue;
+    Motion &motion = last < int(stage.parallelLoops) ? parallel : reduced;
+    motion.step = std::min(motion.step, std::abs(double(term.coefficient)));
+    motion.reach += double(part.bounds().high) - double(part.bounds().low);
+  }
+  return parallel.step <= reduced.reach && reduced.step <= parallel.reach;
+}
+
 } // namespace
 
 bool Reduction::isFloatSum() const { return combine->is<arith::AddFOp>(); }
@@ -71,23 +90,11 @@ std::optional<Contraction> matchContraction(const Stage &stage) {
 }
 
 Expr slidingLoad(const Stage &stage, Expr expr) {
-  for (Expr node : nodesOf(expr)) {
-    if (node->kind != ExprNode::Load)
-      continue;
-    for (const Index &index : node->indices) {
-      // `32 * head + k` mixes loops too, but reaches each element once.
-      bool parallel = false, reduced = false;
-      double points = 1;
-      for (unsigned loop = 0; loop < stage.extents.size(); ++loop)
-        if (index.uses(loop)) {
-          (loop < stage.parallelLoops ? parallel : reduced) = true;
-          points *= stage.extents[loop].bounds().high;
-        }
-      Bounds reach = index.bounds();
-      if (parallel && reduced && points > double(reach.high) - reach.low + 1)
-        return node;
-    }
-  }
+  for (Expr node : nodesOf(expr))
+    if (node->kind == ExprNode::Load &&
+        llvm::any_of(node->indices,
+                     [&](const Index &index) { return slides(stage, index); }))
+      return node;
   return nullptr;
 }
 

@@ -73,7 +73,14 @@ bool tryInline(Graph &graph, const Stage &producer, Stage &consumer,
   }
   graph.rewrite(consumer, [&](Expr, ExprNode &node) -> Expr {
     bool matches = node.kind == ExprNode::Load && node.id == producer.result;
-    return matches ? graph.pool.atLoops(value, node.indices) : nullptr;
+    if (!matches)
+      return nullptr;
+    // One reshape may undo another.
+    return graph.pool.rewrite(value, [&](Expr, ExprNode &inner) -> Expr {
+      for (Index &index : inner.indices)
+        index = atLoops(index, node.indices).recombine();
+      return nullptr;
+    })[0];
   });
   prependSources(consumer, producer);
   return true;

@@ -156,7 +156,7 @@ double weightBytesPerCycle(const Graph &graph, const Target &target) {
   double bytes = 0;
   for (const Tensor &tensor : graph.tensors)
     bytes += tensor.data.size();
-  return bytes * typicalGrowth < 0.7 * target.level3Bytes ? 14 : 6;
+  return bytes * typicalGrowth < 0.7 * target.level3Bytes ? 14 : 4.5;
 }
 
 } // namespace

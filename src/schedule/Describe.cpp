@@ -38,7 +38,9 @@ std::string algorithmOf(const Graph &graph, const Kernel &kernel) {
     reduces |= stage.reduces();
     if (!stage.algorithm.empty())
       named.push_back(stage.algorithm);
-    else if (!stage.isHelper && matchContraction(stage))
+    else if (std::optional<Contraction> product = matchContraction(stage);
+             !stage.isHelper && product &&
+             product->factors[0] != product->factors[1])
       named.push_back("contraction");
   }
   return !named.empty() ? llvm::join(named, " + ")

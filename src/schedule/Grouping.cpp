@@ -139,7 +139,10 @@ private:
     const Kernel &own = alone(producer);
     bool isLayer = llvm::any_of(
         own.stages, [&](unsigned stage) { return tiles[stage].columnOperand; });
-    if (expands(producer))
+    // A copy of dynamic size may be of any size.
+    bool isOpenEnded = graph.stages[producer].isHelper &&
+                       !isStatic(graph.stages[producer].extents);
+    if (isOpenEnded || expands(producer))
       return fused.cycles < 1.3 * (kernel.cycles + own.cycles);
     return isLayer ? fused.cycles < kernel.cycles + 0.97 * own.cycles
                    : fused.cycles < 1.015 * (kernel.cycles + own.cycles);

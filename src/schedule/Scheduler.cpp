@@ -1,5 +1,6 @@
 #include "schedule/Scheduler.h"
 #include "graph/Constants.h"
+#include "graph/Reshapes.h"
 #include "graph/Simplify.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Grouping.h"
@@ -53,6 +54,7 @@ llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
                                        const SchedulerOptions &options,
                                        Decisions &made) {
   inlineProducers(graph);
+  splitReshapedLoops(graph);
   widenSums(graph);
   markKnownStages(graph);
   fuseEpilogues(graph);

@@ -1,0 +1,13 @@
+/// Takes the divisions that reshapes leave out of the indices.
+#pragma once
+
+#include "graph/Graph.h"
+
+namespace tw {
+
+/// Where a stage reads at `i floordiv n` and `i mod n`, splits its loop `i` in
+/// two, and its result with it. A batched product then has the loops of the
+/// ops around it, and fuses with them.
+void splitReshapedLoops(Graph &graph);
+
+} // namespace tw
