@@ -87,19 +87,18 @@ def dynamic(settings: Settings) -> Rows:
 
 
 def scaling(settings: Settings) -> Rows:
-    """The time that `tilewright-opt` takes to fuse, less what it takes to read and print the program."""
-    graphs = [(f"diamonds, {depth} deep", programs.diamonds(depth)) for depth in (25, 50, 100)]
+    """The time that `tilewright-opt` takes to read, fuse and print a program."""
+    graphs = [(f"diamonds, {depth:,} deep", programs.diamonds(depth)) for depth in (100, 300, 1000)]
     graphs += [(f"chain of {length:,}", programs.chain(length)) for length in (1000, 3000, 10000)]
     with tempfile.TemporaryDirectory() as folder:
         source, fused = Path(folder, "source.mlir"), Path(folder, "fused.mlir")
-        command = [settings.commands / "tilewright-opt", source, "-o", fused]
+        command = [settings.commands / "tilewright-opt", source, "-transform-interpreter", "-o", fused]
         for name, text in graphs:
             if settings.wants(name):
                 source.write_text(text)
-                plain = min(commands.run(*command).seconds for _ in range(3))
-                whole = min(commands.run(*command, "-transform-interpreter").seconds for _ in range(3))
+                seconds = min(commands.run(*command).seconds for _ in range(3))
                 inside = fused.read_text().partition("scf.for")[2]
-                yield name, {"ops": text.count("= linalg."), "fused": inside.count("= linalg."), "time": whole - plain}
+                yield name, {"ops": text.count("= linalg."), "fused": inside.count("= linalg."), "time": seconds}
 
 
 def torch_compile(settings: Settings) -> Rows:
