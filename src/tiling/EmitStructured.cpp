@@ -182,7 +182,12 @@ Tile emitStructuredTile(IndexBuilder &builder, const Model &model,
   TypeRange types = op->getNumResults() ? TypeRange(outputs) : TypeRange();
 
   Operation *copy;
-  if (local.gathered.empty() && local.maps == op.getIndexingMapsArray()) {
+  // A named op's body is implied, so a change to it would not be printed.
+  bool keepsBody =
+      local.gathered.empty() &&
+      (!op.hasIndexSemantics() ||
+       isa<linalg::GenericOp, linalg::MapOp, linalg::ReduceOp>(op));
+  if (keepsBody && local.maps == op.getIndexingMapsArray()) {
     copy = mlir::clone(rewriter, op.getOperation(), types, all);
   } else {
     auto generic = builder.create<linalg::GenericOp>(

@@ -303,6 +303,37 @@ module attributes {transform.with_named_sequence} {
 
 // -----
 
+// The body of this named op counts its loops.
+func.func @random(%a: tensor<5x6xf32>) -> tensor<5x6xf32> {
+  %low = arith.constant 0.0 : f64
+  %high = arith.constant 1.0 : f64
+  %seed = arith.constant 7 : i32
+  %q = linalg.fill_rng_2d ins(%low, %high, %seed : f64, f64, i32)
+      outs(%a : tensor<5x6xf32>) -> tensor<5x6xf32>
+  %r.empty = tensor.empty() : tensor<5x6xf32>
+  %r = linalg.abs {root} ins(%q : tensor<5x6xf32>)
+      outs(%r.empty : tensor<5x6xf32>) -> tensor<5x6xf32>
+  return %r : tensor<5x6xf32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %root.tile, %root.loops:2 = transform.structured.fuse %root tile_sizes [2, 4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+// CHECK-LABEL: @random(
+// CHECK-NOT: linalg.
+// CHECK: scf.for
+// CHECK: linalg.generic
+// CHECK: linalg.yield
+// CHECK: linalg.abs
+// CHECK-NOT: linalg.
+// CHECK: return
+
+// -----
+
 // The init holds the elements that a strided root skips.
 func.func @strided_output(%a: tensor<5xf32>) -> tensor<11xf32> {
   %z.value = arith.constant 1.5 : f32
