@@ -1,6 +1,8 @@
 #include "backend/Library.h"
 #include "runtime/Runtime.h"
 #include "support/Diagnostics.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -28,8 +30,12 @@ llvm::Expected<std::unique_ptr<Library>> Library::load(StringRef image) {
   stream << image;
   std::error_code problem = stream.error();
   stream.clear_error();
+  // A debugger would take "self" to mean itself.
+  SmallString<32> process;
+  if (!problem)
+    problem = llvm::sys::fs::real_path("/proc/self", process);
   auto library = problem ? llvm::errorCodeToError(problem)
-                         : loadFile("/proc/self/fd/" + std::to_string(file));
+                         : loadFile((process + "/fd/" + Twine(file)).str());
   if (library)
     (*library)->memoryFile = file;
   else

@@ -160,6 +160,7 @@ LogicalResult finish(ModuleOp module) {
 LogicalResult lowerHost(ModuleOp module) {
   module.walk(checkAllocationSize);
   lowerAsserts(module);
+  loadThroughTransfers(module);
   lowerScans(module);
   PassManager passes(module.getContext());
   passes.addPass(bufferization::createLowerDeallocationsPass());

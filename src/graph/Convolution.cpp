@@ -20,7 +20,11 @@ directionOf(const Stage &stage, const Index &index, unsigned dimension) {
     for (unsigned tap = stage.parallelLoops; tap < stage.extents.size();
          ++tap) {
       std::optional<int64_t> taps = stage.extents[tap].constant();
-      if (taps && *taps > 1 && *taps < 64 && stage.extents[output] != 1 &&
+      // A lone window has to be cut off at a known place.
+      const Index &outputs = stage.extents[output];
+      bool isUsable =
+          outputs.constant() ? outputs != 1 : outputs.bounds().high >= 8;
+      if (taps && *taps > 1 && *taps < 64 && isUsable &&
           index == stage.loop(output) + stage.loop(tap))
         return Convolution::Direction{output, tap, dimension, int(*taps)};
     }

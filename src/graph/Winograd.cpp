@@ -327,6 +327,11 @@ private:
             pixel[direction.outputLoop] =
                 at[direction.outputLoop] * matricesOf(number).m +
                 along(number, i, j);
+          // A lone window is cut off here, and others as the program runs.
+          for (auto [index, extent] :
+               llvm::zip_equal(pixel, graph.tensors[source.result].shape))
+            if (index.constant() && provablyAtMost(extent, index))
+              return;
           Expr total = pool.op<arith::AddFOp>({sum, pool.atLoops(init, pixel)});
           source.stores.push_back(
               {pixel,

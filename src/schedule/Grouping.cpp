@@ -34,7 +34,7 @@ public:
           !llvm::is_contained(decision->second.fused, name))
         obstacle = "the schedule says so";
       if (obstacle.empty() && !(fused = search(kernel.stages, limit)))
-        obstacle = "the kernel would be too large";
+        obstacle = "its tiles do not line up, or the kernel would be too large";
       if (obstacle.empty() && !isGiven && !pays(kernel, limit, *fused))
         obstacle = "it is faster on its own";
       if (obstacle.empty())

@@ -106,7 +106,9 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
   if (order.empty())
     return tile;
   tile.vectorLoop = order.back();
-  tile.lanes = lanesFor(graph, stage, target);
+  // A store is skipped whole, so its lanes cannot belong to different windows.
+  if (dimensionAlong(stage.stores[0].indices, order.back()))
+    tile.lanes = lanesFor(graph, stage, target);
   if (tile.lanes == 1)
     return tile;
   int64_t block = layout.isBlocked() ? layout.axes.back().count : 0;
