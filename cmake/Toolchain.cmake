@@ -14,6 +14,5 @@ endif()
 find_program(TILEWRIGHT_CCACHE ccache)
 if(TILEWRIGHT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT DEFINED ENV{CMAKE_CXX_COMPILER_LAUNCHER})
   # Without these settings ccache skips every file that uses the precompiled header.
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${TILEWRIGHT_CCACHE} sloppiness=pch_defines,time_macros
-      base_dir=${CMAKE_CURRENT_SOURCE_DIR})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${TILEWRIGHT_CCACHE})
 endif()
