@@ -1,7 +1,12 @@
 #include "backend/Object.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -30,6 +35,36 @@ void optimize(Unit &unit, llvm::TargetMachine &machine) {
   else
     passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
   passes.run(*unit.module, modules);
+}
+
+/// Where LLVM 22 splits a masked load for x86 and finds the mask of a half to
+/// be all zeros, it reads that half whole. An opaque mask keeps it from finding
+/// out.
+void hideMasksOfSplitLoads(llvm::Function &function,
+                           llvm::TargetMachine &machine) {
+  uint64_t registerBits =
+      machine.getTargetTransformInfo(function).getRegisterBitWidth(
+          llvm::TargetTransformInfo::RGK_FixedWidthVector);
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    auto *load = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!load || load->getIntrinsicID() != llvm::Intrinsic::masked_load)
+      continue;
+    auto *type = cast<llvm::FixedVectorType>(load->getType());
+    llvm::Value *mask = load->getArgOperand(1);
+    if (isa<llvm::Constant>(mask) || type->getNumElements() > 64 ||
+        type->getPrimitiveSizeInBits() <= registerBits)
+      continue;
+    llvm::IRBuilder<> builder(load);
+    llvm::Type *bits = builder.getIntNTy(type->getNumElements()),
+               *word = builder.getInt64Ty();
+    llvm::Value *hidden = builder.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(word, word, false), "",
+                             "=r,0", /*hasSideEffects=*/false),
+        builder.CreateZExt(builder.CreateBitCast(mask, bits), word));
+    load->setArgOperand(1,
+                        builder.CreateBitCast(builder.CreateTrunc(hidden, bits),
+                                              mask->getType()));
+  }
 }
 
 std::unique_ptr<llvm::Module> copyInto(llvm::LLVMContext &context,
@@ -90,6 +125,9 @@ std::string generateJoinedCode(MutableArrayRef<Unit> units,
     unit.module->setTargetTriple(machine->getTargetTriple());
     unit.module->setDataLayout(machine->createDataLayout());
     optimize(unit, *machine);
+    if (machine->getTargetTriple().isX86())
+      for (llvm::Function &function : *unit.module)
+        hideMasksOfSplitLoads(function, *machine);
     if (unit.module.get() != &module)
       llvm::Linker::linkModules(module,
                                 copyInto(module.getContext(), *unit.module));

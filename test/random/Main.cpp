@@ -4,6 +4,7 @@
 #include "driver/Check.h"
 #include "driver/Context.h"
 #include "mlir/IR/Verifier.h"
+#include "reader/Entry.h"
 #include "reader/Reader.h"
 #include "support/Diagnostics.h"
 #include "support/Files.h"
@@ -96,6 +97,12 @@ Outcome test(MLIRContext &context, const Case &sample, raw_ostream &messages) {
   case Verdict::Differs:
     break;
   }
+  // Only forcing gives the variants of eight points, which round about ten
+  // times as much in f32 as any that the compiler chooses.
+  if (llvm::is_contained({"F_6_3", "F_4_5"}, sample.options.winograd) &&
+      defaultTolerance(*findEntry(*module, "")) == 1e-4 &&
+      check(0, 1e-3) == Verdict::Agrees)
+    return Outcome::Passed;
   // A sum that happens to cancel has a large relative error on one input only.
   // A fault shows on other inputs too, or is gross.
   constexpr double gross = 0.05;
