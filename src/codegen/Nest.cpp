@@ -107,6 +107,7 @@ private:
     while (!loops.empty() && rows.extent.constant())
       rows.prepend(loops.consume_back(), tile);
     llvm::append_range(outerLoops, loops);
+    rowCounts = valuesOf(rows.extent);
   }
 
   /// Short rows that follow each other in memory fill vectors together.
@@ -234,7 +235,7 @@ private:
   /// While the blocks of rows pass over one panel of packed weights, each
   /// fetches its share of the next, so that memory is never waited for.
   void prefetchNextPanel(const Point &start, const Point &now, int64_t steps,
-                         const Index &row) {
+                         const Position &at) {
     Expr weights = registers.columnOperand;
     auto address = [&](const Point &point) {
       return addressAt(weights->id, weights->indices, point)
@@ -244,17 +245,19 @@ private:
     int64_t bytes = storageBytes(weights->type),
             panel = registers.width() * bytes;
     for (const Walk &walk : reduction)
-      panel *=
-          context.graph.typical(walk.extent.bounds().high == Bounds::infinity
-                                    ? 256
-                                    : walk.extent.bounds().high);
-    std::optional<SmallVector<int64_t>> heights = valuesOf(rows.extent);
+      panel *= std::min<int64_t>(walk.extent.bounds().high, 1 << 14);
+
     int64_t height = std::max<int64_t>(
-        heights ? heights->back()
-                : std::min<int64_t>(rows.extent.bounds().high, 64),
+        rowCounts ? rowCounts->back()
+                  : std::min<int64_t>(rows.extent.bounds().high, 64),
         1);
     int64_t blocks = llvm::divideCeil(height, registers.rows);
-    Index ahead = address(start) * bytes + panel + row * (panel / height);
+    Index ahead = address(start) * bytes + panel;
+    // Where the rows are not known, a short block may be the only one.
+    if (!rowCounts && at.height < registers.rows)
+      blocks = 1;
+    else
+      ahead = ahead + at.row * (panel / height);
     Index covered = (address(now) - address(start)) * bytes;
     for (Index::Term term : covered.terms()) {
       term.coefficient = llvm::divideCeilSigned(term.coefficient, blocks);
@@ -286,7 +289,7 @@ private:
     if (!panelStays || buffer.isScratch() || !buffer.layout.isBlocked())
       return block.emit(points);
     block.emit(points, [&](const Point &now, int64_t steps) {
-      prefetchNextPanel(points.front(), now, steps, at.row);
+      prefetchNextPanel(points.front(), now, steps, at);
     });
   }
 
@@ -300,6 +303,8 @@ private:
   Point origin;
   SmallVector<unsigned, 4> outerLoops;
   Walk rows, columns;
+  /// Every value of `rows.extent`, if they are known.
+  std::optional<SmallVector<int64_t>> rowCounts;
   std::vector<Walk> reduction;
 };
 

@@ -138,7 +138,11 @@ public:
     kernel.rowsOutside.clear();
     for (const StepModel &step : model.steps) {
       bool mayChoose = step.tile->columnOperand || step.tile->transposes;
-      double outside = stepCycles(step, true);
+      // Rows of unknown number may be few, and then the weights have to stream.
+      bool mustStream = step.tile->columnOperand &&
+                        graph.tensors[step.tile->columnOperand->id].isKnown() &&
+                        !isStatic(step.stage->extents);
+      double outside = mustStream ? INFINITY : stepCycles(step, true);
       double inside = mayChoose ? stepCycles(step, false) : INFINITY;
       kernel.rowsOutside.push_back(outside < inside);
       work += std::min(outside, inside);

@@ -234,7 +234,25 @@ private:
     arrange(stage, factor, loops, panelVectors * tile.lanes, "pack");
   }
 
+  /// A product over many channels runs best with them next to each other.
+  void putChannelsLast(Stage &stage, const RegisterTile &tile) {
+    constexpr int64_t manyChannels = 16;
+    Expr image = stage.reduces()
+                     ? slidingLoad(stage, stage.accumulators[0].update)
+                     : nullptr;
+    if (!image || usesVariable(image, *tile.vectorLoop) ||
+        graph.typical(stage.extents[*tile.vectorLoop]) < manyChannels)
+      return;
+    for (auto [dimension, index] : llvm::enumerate(image->indices))
+      if (int loop = index.asVariable().value_or(-1);
+          loop >= int(stage.parallelLoops) &&
+          graph.typical(stage.extents[loop]) >= manyChannels &&
+          strideOf(image, loop, tile.lanes) == Stride::Other)
+        return transposeSource(stage, image->id, dimension);
+  }
+
   void prepareOperands(Stage &stage, RegisterTile &tile) {
+    putChannelsLast(stage, tile);
     tile.reductionLoops = orderReduction(graph, stage, tile);
     std::optional<Contraction> contraction = matchContraction(stage);
     for (int side : {0, 1})
