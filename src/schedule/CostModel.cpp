@@ -9,7 +9,7 @@ namespace {
 constexpr double level2BytesPerCycle = 28, level3BytesPerCycle = 12,
                  memoryBytesPerCycle = 6;
 /// Starting a run of addresses costs as much as this many bytes of it.
-constexpr double runStartBytes = 160;
+constexpr double runStartBytes = 400;
 constexpr double launchCycles = 200, taskCycles = 40, wakeCycles = 2500;
 
 int offsetVariable(unsigned loop) { return firstTileVariable - 2 * loop; }
@@ -340,7 +340,7 @@ private:
       // pass.
       if (operand.isScratch || (isColumns && !tile.rowLoops.empty() &&
                                 (rowsOutside || rowTiles == 1)))
-        stall += (operand.isScratch ? 0.7 : 1) * first;
+        stall += (operand.isScratch ? 0.55 : 1) * first;
       else
         memory += isColumns && isPacked && rowTiles > 1 ? 0.7 * first : first;
       if (!isRows && !isColumns) {
@@ -371,7 +371,7 @@ private:
     if (!tile.columnOperand)
       return overlapped(compute, memory) + stall;
     // A product leaves most of the core's loads free.
-    return std::max(compute, memory) + 0.2 * std::min(compute, memory) + stall;
+    return std::max(compute, memory) + 0.3 * std::min(compute, memory) + stall;
   }
 
   const CostModel &model;

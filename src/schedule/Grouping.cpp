@@ -114,13 +114,15 @@ private:
     return entry->second;
   }
 
+  double bytesOf(TensorId id) const {
+    return graph.typicalVolume(graph.tensors[id].shape) *
+           graph.tensors[id].elementBytes();
+  }
+
   /// Whether the result dwarfs what it is made from, as attention's scores do.
   /// Keeping that out of memory is worth some time.
   bool expands(unsigned producer) const {
-    auto bytesOf = [&](TensorId id) {
-      return graph.typicalVolume(graph.tensors[id].shape) *
-             graph.tensors[id].elementBytes();
-    };
+
     const Stage &stage = graph.stages[producer];
     double read = 0;
     for (TensorId operand : stage.tensorsRead())
@@ -135,7 +137,7 @@ private:
   }
 
   bool pays(const Kernel &kernel, unsigned producer, const Kernel &fused) {
-    // Separate layers share their code, so a near tie keeps them separate.
+
     const Kernel &own = alone(producer);
     bool isLayer = llvm::any_of(
         own.stages, [&](unsigned stage) { return tiles[stage].columnOperand; });
@@ -144,7 +146,12 @@ private:
                        !isStatic(graph.stages[producer].extents);
     if (isOpenEnded || expands(producer))
       return fused.cycles < 1.3 * (kernel.cycles + own.cycles);
-    return isLayer ? fused.cycles < kernel.cycles + 0.97 * own.cycles
+    // Separate layers share their code, so a near tie keeps them separate,
+    // unless what lies between them would leave the cache.
+    bool spills =
+        bytesOf(graph.stages[producer].result) > 2 * target.level2Bytes;
+    return isLayer ? fused.cycles <
+                         kernel.cycles + (spills ? 1.05 : 0.97) * own.cycles
                    : fused.cycles < 1.015 * (kernel.cycles + own.cycles);
   }
 
