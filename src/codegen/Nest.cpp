@@ -252,22 +252,25 @@ private:
                   : std::min<int64_t>(rows.extent.bounds().high, 64),
         1);
     int64_t blocks = llvm::divideCeil(height, registers.rows);
-    Index ahead = address(start) * bytes + panel;
     // Where the rows are not known, a short block may be the only one.
-    if (!rowCounts && at.height < registers.rows)
+    bool mayBeAlone = !rowCounts && at.height < registers.rows;
+    if (mayBeAlone)
       blocks = 1;
-    else
-      ahead = ahead + at.row * (panel / height);
+    // Memory serves several streams faster than one.
+    int64_t streams = llvm::divideCeil(steps * registers.width() * bytes,
+                                       blocks * Target::cacheLineBytes);
+    Index ahead = address(start) * bytes + panel +
+                  at.row * (mayBeAlone ? 0 : panel / streams / height);
     Index covered = (address(now) - address(start)) * bytes;
     for (Index::Term term : covered.terms()) {
-      term.coefficient = llvm::divideCeilSigned(term.coefficient, blocks);
+      term.coefficient =
+          llvm::divideCeilSigned(term.coefficient, blocks * streams);
       ahead = ahead + Index::of(term);
     }
-    for (int64_t offset = 0;
-         offset * blocks < steps * registers.width() * bytes;
-         offset += Target::cacheLineBytes)
-      evaluator.memory.prefetch(e.pointer(buffer.base, ahead + offset, 1),
-                                false, /*locality=*/2);
+    for (int64_t stream = 0; stream < streams; ++stream)
+      evaluator.memory.prefetch(
+          e.pointer(buffer.base, ahead + stream * (panel / streams), 1), false,
+          /*locality=*/2);
   }
 
   void emitBlock(BlockEmitter &block, const Point &corner, const Position &at,

@@ -148,7 +148,7 @@ public:
       work += std::min(outside, inside);
     }
     // Each thread has its own scratch, so more of it crowds the shared cache.
-    work *= 1 + 0.025 * std::log2(1 + scratchBytes / target.level2Bytes);
+    work *= 1 + 0.06 * std::log2(1 + scratchBytes / target.level2Bytes);
     // The slowest thread decides, and small tasks even out delays.
     double fullTasks = 1;
     for (unsigned loop : kernel.order)
