@@ -76,8 +76,8 @@ void addFusionMoves(const Compiled &compiled, const KernelReport &kernel,
 std::vector<Move> structuralMoves(const Compiled &compiled,
                                   ArrayRef<double> seconds, bool varyWinograd) {
   auto order = llvm::to_vector(llvm::seq(seconds.size()));
-  llvm::stable_sort(
-      order, [&](size_t a, size_t b) { return seconds[a] > seconds[b]; });
+  llvm::sort(order,
+             [&](size_t a, size_t b) { return seconds[a] > seconds[b]; });
   // A change to a lesser kernel would be lost in the noise of the whole.
   double least = 0.02 * llvm::sum_of(seconds);
   std::vector<Move> moves;
