@@ -88,6 +88,23 @@ void addInsertion(Writer &writer) {
   }
 }
 
+/// Reads a buffer before and after a write through another view of it.
+void addOverlap(Writer &writer) {
+  Var whole = writer.source();
+  if (!canBeSliced(whole) || !whole.writable)
+    return;
+  auto combined = [&](const char *op, const Var &a, const Var &b) {
+    return writer.structured(op, {a, b},
+                             writer.allocate(a.shape, a.element))[0];
+  };
+  Var before = combined("linalg.add", whole, whole);
+  Region region = regionOf(writer, whole);
+  Var part = writer.slice(whole, region.offsets, region.sizes, region.steps);
+  writer.structured("linalg.add",
+                    {part, writer.argument(part.shape, part.element)}, part);
+  writer.keep(combined("linalg.sub", before, whole));
+}
+
 /// Joins two neighbouring dimensions, or splits one.
 void addReshape(Writer &writer) {
   Var source = writer.source(), result = source;
@@ -283,7 +300,8 @@ void addStep(Writer &writer) {
                          addLayer})(writer);
   else if (writer.buffers)
     writer.choose.among({addSlice, addSlice, addInsertion, addInsertion,
-                         addInsertion, addReshape, addGather, addLoop})(writer);
+                         addOverlap, addOverlap, addReshape, addGather,
+                         addLoop})(writer);
   else
     writer.choose.among({addPad, addPad, addSlice, addInsertion, addReshape,
                          addReshape, addConcat, addPack, addPack, addGather,
