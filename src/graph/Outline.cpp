@@ -1,4 +1,5 @@
 #include "graph/Outline.h"
+#include "analysis/Storage.h"
 #include "graph/Import.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -254,6 +255,12 @@ public:
 
 private:
   bool mayOverlap(Value a, Value b) const {
+    if (storageOf(a) == storageOf(b)) {
+      // Made anew, as outlining erases what it would remember.
+      Symbols symbols;
+      Storage storage(symbols);
+      return storage.mayOverlap(storage.viewOf(a), storage.viewOf(b));
+    }
     a = storageOf(a), b = storageOf(b);
     auto isFresh = [](Value storage) {
       return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(
@@ -269,7 +276,7 @@ private:
     auto isNamed = [&](Value storage) {
       return isFresh(storage) || isArgument(storage) || global(storage);
     };
-    if (a == b || !isNamed(a) || !isNamed(b))
+    if (!isNamed(a) || !isNamed(b))
       return true;
     if (isFresh(a) || isFresh(b))
       return false;
