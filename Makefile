@@ -26,7 +26,7 @@ python: $(BUILD)/build.ninja
 
 test: python
 	@scripts/make-venv $(VENV) test
-	ctest --test-dir $(BUILD) --output-on-failure
+	ctest --test-dir $(BUILD) -j $$(nproc) --output-on-failure
 
 models: python
 	@scripts/make-venv $(VENV) models
