@@ -99,6 +99,40 @@ void loadThroughTransfers(ModuleOp module) {
   });
 }
 
+/// A group's stride is that of its last dimension with more than one element.
+/// MLIR's own expansion crashes on a group that has none.
+void lowerCollapse(memref::CollapseShapeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  MemRefType type = op.getResultType();
+  auto source = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
+  auto [knownStrides, knownOffset] = type.getStridesAndOffset();
+  auto choose = [&](int64_t known, Value computed) {
+    return ShapedType::isStatic(known) ? OpFoldResult(b.getIndexAttr(known))
+                                       : computed;
+  };
+  Value one = arith::ConstantIndexOp::create(b, 1);
+  SmallVector<OpFoldResult> sizes, strides;
+  for (auto [i, group] : llvm::enumerate(op.getReassociationIndices())) {
+    Value size = one, stride = one;
+    for (int64_t dimension : group) {
+      Value extent = source.getSizes()[dimension];
+      Value isUnit =
+          arith::CmpIOp::create(b, arith::CmpIPredicate::eq, extent, one);
+      size = arith::MulIOp::create(b, size, extent);
+      stride = arith::SelectOp::create(b, isUnit, stride,
+                                       source.getStrides()[dimension]);
+    }
+    sizes.push_back(choose(type.getDimSize(i), size));
+    strides.push_back(choose(knownStrides[i], stride));
+  }
+  op.replaceAllUsesWith(
+      memref::ReinterpretCastOp::create(b, type, source.getBaseBuffer(),
+                                        choose(knownOffset, source.getOffset()),
+                                        sizes, strides)
+          .getResult());
+  op.erase();
+}
+
 template <typename... Ops> bool holds(ModuleOp module) {
   return module
       .walk([](Operation *op) {
@@ -161,6 +195,7 @@ LogicalResult lowerHost(ModuleOp module) {
   module.walk(checkAllocationSize);
   lowerAsserts(module);
   loadThroughTransfers(module);
+  module.walk(lowerCollapse);
   lowerScans(module);
   PassManager passes(module.getContext());
   passes.addPass(bufferization::createLowerDeallocationsPass());

@@ -99,7 +99,10 @@ std::optional<int64_t> BlockEmitter::chunkFor(ArrayRef<Walk> remaining) const {
   if (!reduction || !reduction->isFloatSum())
     return std::nullopt;
   constexpr double chunksPerLevel = 256;
-  double steps = tile.columnOperand ? 512 : 128,
+  // Winograd's output transform magnifies the error of its products.
+  double steps = !tile.columnOperand ? 128
+                 : stage.isHelper    ? 256
+                                     : 512,
          inner = acrossLanes ? 1.0 / tile.width() : 1;
   for (const Walk &walk : remaining.drop_front())
     inner *= std::max<int64_t>(walk.extent.bounds().high, 1);
