@@ -1,4 +1,5 @@
 #include "backend/Lower.h"
+#include "backend/LowerReshapes.h"
 #include "codegen/Runtime.h"
 #include "graph/GraphSymbols.h"
 #include "mlir/Conversion/Passes.h"
@@ -8,7 +9,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
@@ -99,40 +99,6 @@ void loadThroughTransfers(ModuleOp module) {
   });
 }
 
-/// A group's stride is that of its last dimension with more than one element.
-/// MLIR's own expansion crashes on a group that has none.
-void lowerCollapse(memref::CollapseShapeOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  MemRefType type = op.getResultType();
-  auto source = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
-  auto [knownStrides, knownOffset] = type.getStridesAndOffset();
-  auto choose = [&](int64_t known, Value computed) {
-    return ShapedType::isStatic(known) ? OpFoldResult(b.getIndexAttr(known))
-                                       : computed;
-  };
-  Value one = arith::ConstantIndexOp::create(b, 1);
-  SmallVector<OpFoldResult> sizes, strides;
-  for (auto [i, group] : llvm::enumerate(op.getReassociationIndices())) {
-    Value size = one, stride = one;
-    for (int64_t dimension : group) {
-      Value extent = source.getSizes()[dimension];
-      Value isUnit =
-          arith::CmpIOp::create(b, arith::CmpIPredicate::eq, extent, one);
-      size = arith::MulIOp::create(b, size, extent);
-      stride = arith::SelectOp::create(b, isUnit, stride,
-                                       source.getStrides()[dimension]);
-    }
-    sizes.push_back(choose(type.getDimSize(i), size));
-    strides.push_back(choose(knownStrides[i], stride));
-  }
-  op.replaceAllUsesWith(
-      memref::ReinterpretCastOp::create(b, type, source.getBaseBuffer(),
-                                        choose(knownOffset, source.getOffset()),
-                                        sizes, strides)
-          .getResult());
-  op.erase();
-}
-
 template <typename... Ops> bool holds(ModuleOp module) {
   return module
       .walk([](Operation *op) {
@@ -195,7 +161,7 @@ LogicalResult lowerHost(ModuleOp module) {
   module.walk(checkAllocationSize);
   lowerAsserts(module);
   loadThroughTransfers(module);
-  module.walk(lowerCollapse);
+  lowerReshapes(module);
   lowerScans(module);
   PassManager passes(module.getContext());
   passes.addPass(bufferization::createLowerDeallocationsPass());
