@@ -2,12 +2,14 @@
 #include "backend/Expand.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "winograd/Decompose.h"
 #include "llvm/Support/Regex.h"
 
@@ -110,6 +112,23 @@ void moveToHeap(memref::AllocaOp op) {
   op.erase();
 }
 
+/// Fusing a producer that a body reads with `tensor.extract` puts it inside
+/// that body. It runs once before it instead, and other nesting is refused.
+WalkResult hoistFromBody(linalg::LinalgOp op) {
+  auto outer = op->getParentOfType<linalg::LinalgOp>();
+  if (!outer)
+    return WalkResult::advance();
+  llvm::SetVector<Value> used(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), used);
+  if (!isMemoryEffectFree(op) ||
+      !areValuesDefinedAbove(used, outer->getRegion(0)))
+    return emitError(op.getLoc())
+           << "cannot compile '" << op->getName() << "' inside the body of '"
+           << outer->getName() << "'";
+  op->moveBefore(outer);
+  return WalkResult::advance();
+}
+
 /// No name of the program's can then clash with libc's or the runtime's.
 LogicalResult renameSymbols(ModuleOp module) {
   SymbolTable table(module);
@@ -163,6 +182,8 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
           .wasInterrupted())
     return failure();
 
+  if (module.walk(hoistFromBody).wasInterrupted())
+    return failure();
   PassManager inliner(module.getContext());
   inliner.enableVerifier(false);
   inliner.addPass(createInlinerPass({}, [](OpPassManager &) {}));
