@@ -1,5 +1,6 @@
 #include "codegen/Arithmetic.h"
 #include "codegen/VectorMath.h"
+#include "graph/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -9,7 +10,8 @@ namespace {
 using namespace arith;
 
 /// x86 has no instruction that both passes on NaN and orders the zeros.
-Value emitExtremum(Emitter &e, bool isMaximum, Value a, Value b) {
+Value emitExtremum(Emitter &e, Expr node, Value a, Value b) {
+  bool isMaximum = node->is<MaximumFOp>();
   Type type = a.getType();
   Type bits =
       shapedLike(type, e.builder.getIntegerType(
@@ -19,8 +21,9 @@ Value emitExtremum(Emitter &e, bool isMaximum, Value a, Value b) {
         isMaximum ? CmpFPredicate::OGT : CmpFPredicate::OLT, x, y);
     return e.create<BitcastOp>(bits, e.create<SelectOp>(wins, x, y));
   };
-  Value ordered = isMaximum ? Value(e.create<AndIOp>(pick(a, b), pick(b, a)))
-                            : Value(e.create<OrIOp>(pick(a, b), pick(b, a)));
+  Value ordered = hasSoftmaxMark(node) ? pick(a, b)
+                  : isMaximum ? Value(e.create<AndIOp>(pick(a, b), pick(b, a)))
+                              : Value(e.create<OrIOp>(pick(a, b), pick(b, a)));
   Value nan =
       e.create<ExtSIOp>(bits, e.create<CmpFOp>(CmpFPredicate::UNO, a, b));
   return e.create<BitcastOp>(type, e.create<OrIOp>(ordered, nan));
@@ -68,7 +71,7 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
   bool hasConstant = llvm::any_of(
       node->operands, [](Expr x) { return x->kind == ExprNode::Constant; });
   if (target.isX86 && node->is<MaximumFOp, MinimumFOp>() && !hasConstant)
-    return emitExtremum(e, node->is<MaximumFOp>(), operands[0], operands[1]);
+    return emitExtremum(e, node, operands[0], operands[1]);
   if (node->is<math::PowFOp, math::FPowIOp>())
     if (Value power = emitSmallPower(e, node, operands[0]))
       return power;

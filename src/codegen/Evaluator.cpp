@@ -105,8 +105,9 @@ void Evaluator::emitTogether(ArrayRef<Expr> nodes, ArrayRef<Point> points) {
   Expr first = nodes.front();
   bool isWide = nodes.size() > 1 && llvm::isPowerOf2_64(nodes.size()) &&
                 isLongFunction(first) && llvm::all_of(nodes, [&](Expr node) {
-                  return node->op == first->op && node->type == first->type &&
-                         !e.lookup(node) &&
+                  return node->op == first->op &&
+                         node->attribute == first->attribute &&
+                         node->type == first->type && !e.lookup(node) &&
                          isa<VectorType>(valueOf(node->operands[0]).getType());
                 });
   if (!isWide) {

@@ -1,5 +1,6 @@
 #include "codegen/VectorMath.h"
 #include "codegen/Arithmetic.h"
+#include "graph/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include <numbers>
@@ -42,30 +43,26 @@ public:
     // At the lower limit both halves of the scale are zero, which spares masked
     // scores the slow arithmetic of subnormal numbers.
     x = clamp(x, -2 * bias * std::numbers::ln2, (bias + 2) * std::numbers::ln2);
-    // Adding this rounds to an integer, and leaves n + 2 * bias in the low
-    // bits.
-    double shift = std::ldexp(1.5, fractionBits) + 2 * bias;
-    Value shifted = fma(x, number(std::numbers::log2e), number(shift));
-    Value n = e.create<SubFOp>(shifted, number(shift));
-    // In f32, ln(2) happens to round so well that one exact product will do.
-    Value r = hasFma && !isDouble
-                  ? fma(n, number(-std::numbers::ln2), x)
-                  : fma(n, number(-ln2Low), fma(n, number(-ln2High), x));
-    SmallVector<double> series{1, 1};
-    if (isDouble)
-      while (series.size() < 14)
-        series.push_back(series.back() / series.size());
-    else
-      llvm::append_range(series, expTail);
-
+    auto [fraction, bits] = splitExp(x, 2 * bias, 1, hasFma);
     // Two factors reach the subnormal numbers and infinity.
-    Value bits = e.create<BitcastOp>(integers, shifted);
     Value half = e.create<ShLIOp>(e.create<ShRUIOp>(bits, whole(1)),
                                   whole(fractionBits));
     Value rest =
         e.create<SubIOp>(e.create<ShLIOp>(bits, whole(fractionBits)), half);
-    return times(times(polynomial(r, series), e.create<BitcastOp>(type, half)),
+    return times(times(fraction, e.create<BitcastOp>(type, half)),
                  e.create<BitcastOp>(type, rest));
+  }
+
+  /// With no large results to reach, one raised factor covers the small ones.
+  Value expOfNonPositive(Value x, bool hasFma) {
+    constexpr int raise = 64;
+    double lowest = -(bias + raise) * std::numbers::ln2;
+    x = select(compare(OLT, x, lowest), number(lowest), x);
+    auto [fraction, bits] =
+        splitExp(x, bias + raise, std::ldexp(1, -raise), hasFma);
+    return times(
+        fraction,
+        e.create<BitcastOp>(type, e.create<ShLIOp>(bits, whole(fractionBits))));
   }
 
   Value log(Value x) {
@@ -137,6 +134,29 @@ public:
   }
 
 private:
+  /// For exp(x) = f * 2^n: `factor * f`, and `n + offset` in an integer's low
+  /// bits.
+  std::pair<Value, Value> splitExp(Value x, int offset, double factor,
+                                   bool hasFma) {
+    // Adding this rounds to an integer.
+    double shift = std::ldexp(1.5, fractionBits) + offset;
+    Value shifted = fma(x, number(std::numbers::log2e), number(shift));
+    Value n = e.create<SubFOp>(shifted, number(shift));
+    // In f32, ln(2) happens to round so well that one exact product will do.
+    Value r = hasFma && !isDouble
+                  ? fma(n, number(-std::numbers::ln2), x)
+                  : fma(n, number(-ln2Low), fma(n, number(-ln2High), x));
+    SmallVector<double> series{1, 1};
+    if (isDouble)
+      while (series.size() < 14)
+        series.push_back(series.back() / series.size());
+    else
+      llvm::append_range(series, expTail);
+    for (double &coefficient : series)
+      coefficient *= factor;
+    return {polynomial(r, series), e.create<BitcastOp>(integers, shifted)};
+  }
+
   Value number(double value) {
     return splat(e, type, FloatAttr::get(element, value));
   }
@@ -192,7 +212,8 @@ Value emitMathFunction(Emitter &emitter, bool hasFma, Expr node,
     return nullptr;
   Math functions(emitter, x.getType());
   if (node->is<math::ExpOp>())
-    return functions.exp(x, hasFma);
+    return hasSoftmaxMark(node) ? functions.expOfNonPositive(x, hasFma)
+                                : functions.exp(x, hasFma);
   if (node->is<math::LogOp>())
     return functions.log(x);
   if (node->type.isF64())

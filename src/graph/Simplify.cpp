@@ -1,7 +1,6 @@
 #include "graph/Simplify.h"
 #include "graph/Reduction.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tw {
 namespace {
@@ -231,35 +230,6 @@ void widenSums(Graph &graph) {
     Expr &value = stage.stores[0].value;
     value =
         pool.replace(value, sum->running, pool.convertFloat(running, narrow));
-  }
-}
-
-void multiplyByReciprocals(Graph &graph) {
-  using namespace arith;
-  ExprPool &pool = graph.pool;
-  DenseSet<TensorId> exponentials;
-  for (Stage &stage : graph.stages) {
-    graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
-      if (!node.is<DivFOp>() || storageBytes(node.type) < 4)
-        return nullptr;
-      Expr above = node.operands[0], below = node.operands[1];
-      if (!(above->is<math::ExpOp>() ||
-            (isPlainLoad(above) && exponentials.contains(above->id))) ||
-          loopsUsed(stage, below).size() >= loopsUsed(stage, above).size())
-        return nullptr;
-      // The reciprocal of a subnormal number would overflow.
-      auto number = [&](double value) { return pool.number(node.type, value); };
-      Type i1 = IntegerType::get(node.type.getContext(), 1);
-      Expr isSafe =
-          pool.op<math::IsFiniteOp>(pool.op<DivFOp>({number(1), below}), i1);
-      Expr scale =
-          pool.op<SelectOp>({isSafe, number(1), number(0x1p60)}, node.type);
-      Expr reciprocal =
-          pool.op<DivFOp>({number(1), pool.op<MulFOp>({below, scale})});
-      return pool.op<MulFOp>({pool.op<MulFOp>({above, reciprocal}), scale});
-    });
-    if (stage.stores[0].value->is<math::ExpOp>())
-      exponentials.insert(stage.result);
   }
 }
 

@@ -16,10 +16,6 @@ void fuseEpilogues(Graph &graph);
 /// Sums f16 and bf16 in f32.
 void widenSums(Graph &graph);
 
-/// Where a row of exponentials is divided by one number, as in a softmax,
-/// multiplies by its reciprocal. Other quotients may be exact, and stay so.
-void multiplyByReciprocals(Graph &graph);
-
 /// Sends an output through a temporary wherever writing it in place could
 /// change what a stage has yet to read.
 void protectOverwrittenInputs(Graph &graph);

@@ -2,6 +2,7 @@
 #include "graph/Constants.h"
 #include "graph/Reshapes.h"
 #include "graph/Simplify.h"
+#include "graph/Softmax.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Grouping.h"
 #include "schedule/KernelPlan.h"
@@ -60,7 +61,7 @@ llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
   fuseEpilogues(graph);
   if (options.foldScales)
     foldScalesIntoWeights(graph);
-  multiplyByReciprocals(graph);
+  simplifySoftmaxes(graph);
   hoistKnownExpressions(graph);
   protectOverwrittenInputs(graph);
   makeNamesUnique(graph);

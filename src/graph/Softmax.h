@@ -1,0 +1,18 @@
+/// Cheaper arithmetic where dataflow shows a softmax, however it is spelled.
+#pragma once
+
+#include "graph/Graph.h"
+
+namespace tw {
+
+/// On an `exp`: its argument is not positive. On a maximum: either zero will
+/// do.
+
+bool hasSoftmaxMark(Expr node);
+
+/// Marks `exp(x - max(x))`. Where a row of exponentials is divided by one
+/// number, multiplies by its reciprocal; other quotients may be exact, and stay
+/// so.
+void simplifySoftmaxes(Graph &graph);
+
+} // namespace tw
