@@ -232,6 +232,21 @@ private:
                stream.isWritten && stream.tensor != stage.result ? 0 : volume);
   }
 
+  /// A window touches several rows at once, which the hardware finds too late.
+  void prefetchNextRow(ArrayRef<Point> points, size_t vectors) {
+    if (!stage.storesWindow() || stage.isHelper || outerLoops.size() < 2)
+      return;
+    SmallVector<Point> below(points);
+    for (Point &point : below)
+      point.loops[outerLoops.end()[-2]] = point.loops[outerLoops.end()[-2]] + 1;
+    for (Expr read : stage.reads())
+      if (read->kind == ExprNode::Load)
+        prefetch(read->id, read->indices, below, vectors, false);
+
+    for (const Store &store : stage.stores)
+      prefetch(stage.result, store.indices, below, vectors, true);
+  }
+
   /// While the blocks of rows pass over one panel of packed weights, each
   /// fetches its share of the next, so that memory is never waited for.
   void prefetchNextPanel(const Point &start, const Point &now, int64_t steps,
@@ -284,6 +299,7 @@ private:
     if (registers.transposes)
       transposeOperands(corner, at, points);
     prefetchStreams(points, at.vectors.size());
+    prefetchNextRow(points, at.vectors.size());
     Expr weights = registers.columnOperand;
     if (!weights || rows.loops.empty())
       return block.emit(points);
