@@ -156,7 +156,11 @@ double weightBytesPerCycle(const Graph &graph, const Target &target) {
   double bytes = 0;
   for (const Tensor &tensor : graph.tensors)
     bytes += tensor.data.size();
-  return bytes * typicalGrowth < 0.7 * target.level3Bytes ? 14 : 4.5;
+  if (bytes * typicalGrowth < 0.7 * target.level3Bytes)
+    return 14;
+  // Measured with AVX2. CPUs with wider vectors have newer memory, and some
+  // take two cycles over each vector.
+  return target.vectorBytes >= 64 ? 7 : 4.5;
 }
 
 } // namespace

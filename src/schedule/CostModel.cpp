@@ -367,9 +367,10 @@ private:
                      missRatio(workingSet, target.level1Bytes)) /
                 level2BytesPerCycle;
     }
-    compute += 0.08 * nearby;
     if (!tile.columnOperand)
-      return overlapped(compute, memory) + stall;
+      return overlapped(compute + 0.08 * nearby, memory) + stall;
+    // The second cache keeps up until it is asked for half of its bandwidth.
+    compute += nearby * std::clamp(0.4 * (nearby / compute - 0.25), 0.08, 1.0);
     // A product leaves most of the core's loads free.
     return std::max(compute, memory) + 0.3 * std::min(compute, memory) + stall;
   }

@@ -1,4 +1,5 @@
 #include "schedule/Grouping.h"
+#include "graph/Reduction.h"
 #include "schedule/TileSearch.h"
 #include <set>
 
@@ -119,21 +120,27 @@ private:
            graph.tensors[id].elementBytes();
   }
 
-  /// Whether the result dwarfs what it is made from, as attention's scores do.
-  /// Keeping that out of memory is worth some time.
-  bool expands(unsigned producer) const {
-
+  /// Whether the result dwarfs the kernel's own, as attention's scores do.
+  /// Keeping that out of memory is worth some time, unless it costs a layer the
+  /// reuse of its weights or a halo.
+  bool dwarfs(unsigned producer, const Kernel &kernel) const {
     const Stage &stage = graph.stages[producer];
-    double read = 0;
-    for (TensorId operand : stage.tensorsRead())
-      read += bytesOf(operand);
-    return stage.reduces() &&
-           bytesOf(stage.result) >
-               std::max<double>(1.9 * read, 2 * target.level2Bytes) &&
-
-           llvm::none_of(stage.tensorsRead(), [&](TensorId id) {
-             return graph.tensors[id].isKnown();
-           });
+    Expr columns = tiles[producer].columnOperand;
+    bool hasWeights = columns && graph.tensors[columns->id].isKnown();
+    bool hasHalo = llvm::any_of(kernel.stages, [&](unsigned other) {
+      const Stage &user = graph.stages[other];
+      return user.storesWindow() ||
+             (user.reduces() && slidingLoad(user, user.accumulators[0].update));
+    });
+    double own = bytesOf(graph.stages[kernel.stages.back()].result);
+    // A row's sum is small, but left outside it would keep the row in memory.
+    double atStake = bytesOf(stage.result);
+    for (unsigned source : producersOf(producer))
+      if (TensorId id = graph.stages[source].result; readers[id].size() > 1)
+        atStake = std::max(atStake, bytesOf(id));
+    return !hasWeights && !hasHalo && !stage.isHelper &&
+           !stage.storesWindow() &&
+           atStake > std::max<double>(1.9 * own, target.level2Bytes);
   }
 
   bool pays(const Kernel &kernel, unsigned producer, const Kernel &fused) {
@@ -144,8 +151,9 @@ private:
     // A copy of dynamic size may be of any size.
     bool isOpenEnded = graph.stages[producer].isHelper &&
                        !isStatic(graph.stages[producer].extents);
-    if (isOpenEnded || expands(producer))
-      return fused.cycles < 1.3 * (kernel.cycles + own.cycles);
+    if (isOpenEnded || dwarfs(producer, kernel))
+      return fused.cycles <
+             (isOpenEnded ? 1.3 : 1.6) * (kernel.cycles + own.cycles);
     // Separate layers share their code, so a near tie keeps them separate,
     // unless what lies between them would leave the cache.
     bool spills =
