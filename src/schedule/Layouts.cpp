@@ -226,7 +226,7 @@ private:
     bool isCheapAsItIs =
         factor->kind == ExprNode::Load && !factor->isGuarded() &&
         strideOf(factor, loop, tile.lanes) == Stride::Unit &&
-        (rows <= 2 * tile.rows || bytes <= target.level1Bytes / 2);
+        (rows <= 2 * tile.rows || 2 * bytes <= target.level1Bytes);
     if (isCheapAsItIs && !graph.isKnown(factor))
       return;
     // A lone row is bound by memory, which serves several streams faster.
