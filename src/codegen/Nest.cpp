@@ -191,7 +191,7 @@ private:
     const Tensor &tensor = context.graph.tensors[id];
     return !context.bufferOf(id).isScratch() &&
            context.graph.typicalVolume(tensor.shape) * tensor.elementBytes() >
-               context.target.level2Bytes / 4;
+               context.target.level2Bytes / 4.0;
   }
 
   /// Fetches the lines of `points`, or those `ahead` elements further on.
