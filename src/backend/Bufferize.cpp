@@ -1,4 +1,5 @@
 #include "backend/Bufferize.h"
+#include "backend/Deduplicate.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
@@ -78,15 +79,17 @@ LogicalResult bufferize(ModuleOp module) {
   options.allowReturnAllocsFromLoops = true;
   options.functionBoundaryTypeConversion =
       bufferization::LayoutMapOption::IdentityLayoutMap;
-  PassManager passes(module.getContext());
   // Also drops the views and constants that graphs have read through.
-  passes.addPass(createCSEPass());
+  deduplicate(module);
+  PassManager passes(module.getContext()), cleanUp(module.getContext());
   passes.addPass(bufferization::createOneShotBufferizePass(options));
   passes.addPass(memref::createExpandReallocPass());
   passes.addPass(createCanonicalizerPass());
-  passes.addPass(createCSEPass());
-  passes.addPass(createCanonicalizerPass());
-  return passes.run(module);
+  if (failed(passes.run(module)))
+    return failure();
+  deduplicate(module);
+  cleanUp.addPass(createCanonicalizerPass());
+  return cleanUp.run(module);
 }
 
 void addDeallocations(ModuleOp module) {

@@ -1,7 +1,6 @@
 #include "backend/Lower.h"
 #include "backend/LowerReshapes.h"
 #include "codegen/Runtime.h"
-#include "graph/GraphSymbols.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -18,6 +17,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
+#include "support/Diagnostics.h"
 
 namespace tw {
 namespace {
@@ -65,7 +65,7 @@ void lowerAsserts(ModuleOp module) {
     auto branch = scf::IfOp::create(builder, op.getLoc(), op.getArg(),
                                     /*withElseRegion=*/true);
     builder.setInsertionPointToStart(branch.elseBlock());
-    std::string place = placeOf(op);
+    std::string place = formatLocation(op.getLoc());
     emitFailure(builder, op.getLoc(), module,
                 op.getMsg().starts_with(place)
                     ? op.getMsg().str()

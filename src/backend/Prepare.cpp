@@ -1,4 +1,5 @@
 #include "backend/Prepare.h"
+#include "backend/Deduplicate.h"
 #include "backend/Expand.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -113,20 +114,15 @@ void moveToHeap(memref::AllocaOp op) {
 }
 
 /// Fusing a producer that a body reads with `tensor.extract` puts it inside
-/// that body. It runs once before it instead, and other nesting is refused.
-WalkResult hoistFromBody(linalg::LinalgOp op) {
+/// that body, where it would run once for each element.
+void hoistFromBody(linalg::LinalgOp op) {
   auto outer = op->getParentOfType<linalg::LinalgOp>();
-  if (!outer)
-    return WalkResult::advance();
+  if (!outer || op->getParentOp() != outer || !isMemoryEffectFree(op))
+    return;
   llvm::SetVector<Value> used(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), used);
-  if (!isMemoryEffectFree(op) ||
-      !areValuesDefinedAbove(used, outer->getRegion(0)))
-    return emitError(op.getLoc())
-           << "cannot compile '" << op->getName() << "' inside the body of '"
-           << outer->getName() << "'";
-  op->moveBefore(outer);
-  return WalkResult::advance();
+  if (areValuesDefinedAbove(used, outer->getRegion(0)))
+    op->moveBefore(outer);
 }
 
 /// No name of the program's can then clash with libc's or the runtime's.
@@ -182,15 +178,15 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
           .wasInterrupted())
     return failure();
 
-  if (module.walk(hoistFromBody).wasInterrupted())
-    return failure();
+  module.walk(hoistFromBody);
   PassManager inliner(module.getContext());
   inliner.enableVerifier(false);
   inliner.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   inliner.addPass(createConvertElementwiseToLinalgPass());
-  inliner.addPass(createCSEPass());
-  if (failed(inliner.run(module)) || failed(decomposeWinogradOps(module)) ||
-      failed(renameSymbols(module)))
+  if (failed(inliner.run(module)))
+    return failure();
+  deduplicate(module);
+  if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
     return failure();
   expandTensorOps(module);
   module.walk(moveToHeap);

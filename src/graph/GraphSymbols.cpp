@@ -4,17 +4,9 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "support/Diagnostics.h"
 
 namespace tw {
-
-std::string placeOf(Operation *op) {
-  auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  if (!place)
-    return "";
-  return (place.getFilename().getValue() + ":" + Twine(place.getLine()) + ":" +
-          Twine(place.getColumn()))
-      .str();
-}
 
 Index GraphSymbols::symbol(Source source, int64_t typical) {
   auto [entry, isNew] =
@@ -130,7 +122,7 @@ void GraphSymbols::addCheck(const Index &a, const Index &b, bool equal,
   for (const Check &check : checks)
     if (check.a == a && check.b == b && check.equal == equal)
       return;
-  std::string place = placeOf(op);
+  std::string place = formatLocation(op->getLoc());
   checks.push_back({a, b, equal, op->getLoc(),
                     place + (place.empty() ? "" : ": ") + "the extents of '" +
                         op->getName().getStringRef().str() + "' disagree"});

@@ -58,7 +58,4 @@ private:
   std::vector<Check> checks;
 };
 
-/// The place of `op` as `file:line:column`.
-std::string placeOf(Operation *op);
-
 } // namespace tw

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
+#include "support/Diagnostics.h"
 
 namespace tw {
 namespace {
@@ -256,7 +257,8 @@ TensorId Importer::append(Stage stage, Operation *owner) {
   stage.name = (kind + "_" + Twine(namesUsed[kind]++)).str();
   if (!isView(owner) &&
       !isa<arith::ConstantOp, bufferization::MaterializeInDestinationOp>(owner))
-    stage.sources = {{owner->getName().getStringRef().str(), placeOf(owner)}};
+    stage.sources = {{owner->getName().getStringRef().str(),
+                      formatLocation(owner->getLoc())}};
   return graph.stages.emplace_back(std::move(stage)).result;
 }
 

@@ -11,12 +11,6 @@ namespace {
 
 bool isBuffer(Value value) { return isa<MemRefType>(value.getType()); }
 
-Value storageOf(Value buffer) {
-  while (auto view = buffer.getDefiningOp<ViewLikeOpInterface>())
-    buffer = view.getViewSource();
-  return buffer;
-}
-
 /// Whether bufferization will give `tensor` a dense buffer of its own.
 bool isDense(Value tensor) {
   if (auto argument = dyn_cast<BlockArgument>(tensor))
@@ -215,7 +209,7 @@ void Run::replaceByCall() {
 class Outliner {
 public:
   Outliner(func::FuncOp function, bool isEntry, Outlines &outlines)
-      : function(function), isEntry(isEntry), outlines(outlines) {
+      : isEntry(isEntry), outlines(outlines) {
     function.walk(
         [&](bufferization::ToTensorOp) { tensorsMayBeBuffers = true; });
   }
@@ -255,32 +249,19 @@ public:
 
 private:
   bool mayOverlap(Value a, Value b) const {
-    if (storageOf(a) == storageOf(b)) {
-      // Made anew, as outlining erases what it would remember.
-      Symbols symbols;
-      Storage storage(symbols);
+    // Made anew, as outlining erases what it would remember.
+    Symbols symbols;
+    Storage storage(symbols);
+    Value first = storage.originOf(a), second = storage.originOf(b);
+    if (first == second)
       return storage.mayOverlap(storage.viewOf(a), storage.viewOf(b));
-    }
-    a = storageOf(a), b = storageOf(b);
-    auto isFresh = [](Value storage) {
-      return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(
-          storage.getDefiningOp());
+    // Coarser than `mayAlias`, which would search the module each time.
+    auto either = [&](Storage::Kind kind) {
+      return Storage::kindOf(first) == kind || Storage::kindOf(second) == kind;
     };
-    auto isArgument = [&](Value storage) {
-      return llvm::is_contained(function.getBody().getArguments(), storage);
-    };
-    auto global = [](Value storage) {
-      auto reference = storage.getDefiningOp<memref::GetGlobalOp>();
-      return reference ? reference.getNameAttr() : nullptr;
-    };
-    auto isNamed = [&](Value storage) {
-      return isFresh(storage) || isArgument(storage) || global(storage);
-    };
-    if (!isNamed(a) || !isNamed(b))
-      return true;
-    if (isFresh(a) || isFresh(b))
-      return false;
-    return global(a) && global(b) ? global(a) == global(b) : !isEntry;
+    return either(Storage::Kind::Unknown) ||
+           (!isEntry && either(Storage::Kind::Argument) &&
+            !either(Storage::Kind::Allocation));
   }
 
   /// Whether two different views, one of them written, may share elements.
@@ -335,7 +316,6 @@ private:
            !isMemoryEffectFree(op);
   }
 
-  mutable func::FuncOp function;
   bool isEntry;
   Outlines &outlines;
   bool tensorsMayBeBuffers = false;
