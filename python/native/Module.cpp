@@ -96,6 +96,7 @@ NB_MODULE(_native, module) { // NOLINT
       .def_prop_ro("arguments", &Function::arguments, nb::rv_policy::copy)
       .def_prop_ro("results", &Function::results, nb::rv_policy::copy)
       .def_prop_ro("warnings", &Function::warnings)
+      .def_prop_ro("has_state", &Function::hasState)
       .def("call", call)
       .def("save", [](const Function &function) {
         std::string saved = function.save();

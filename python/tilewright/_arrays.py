@@ -32,6 +32,8 @@ def convert(array: Array, wanted: Type, position: int) -> Array:
     problem = ""
     if wanted.is_buffer and not array.flags.writeable:
         problem = "is a memref, but the array is read-only"
+    elif array.dtype.kind == "u" and wanted.element == f"i{8 * array.itemsize}" and array.dtype.isnative:
+        array = array.view(dtype)  # MLIR's integers have no sign.
     elif array.dtype != dtype:
         is_float = array.dtype.kind == "f" or array.dtype == ml_dtypes.bfloat16
         takes_floats = "f" in wanted.element

@@ -10,24 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import _arrays, export
+from . import _outputs, _weights, export
 from ._function import compile
 
 # A graph whose shapes or weights keep changing would spend its time compiling.
 MOST_VERSIONS = 16
 
 Runner = Callable[..., Any]
-
-
-def _is_weight(value: object) -> bool:
-    """Dynamo passes parameters and buffers as inputs, and marks the buffers as static."""
-    return isinstance(value, torch.nn.Parameter) or bool(getattr(value, "_dynamo_static_input_type", None))
-
-
-def _as_tensor(array: _arrays.Array) -> torch.Tensor:
-    if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
 
 
 class _Frozen(torch.nn.Module):
@@ -56,10 +45,10 @@ class _Graph:
 
     def __init__(self, graph: torch.fx.GraphModule, examples: Sequence[Any]) -> None:
         self._graph = graph
-        self._weights = [at for at, value in enumerate(examples) if _is_weight(value)]
+        self._weights = [at for at, value in enumerate(examples) if _weights.is_weight(value)]
         self._others = [at for at in range(len(examples)) if at not in self._weights]
-        # Each version keeps its weights alive, so that no others take their addresses.
-        self._versions: dict[Hashable, tuple[Runner, list[torch.Tensor]]] = {}
+        self._versions: dict[Hashable, tuple[Runner, _weights.Snapshot]] = {}
+        self._compilations = 0
         self._compiling = threading.Lock()
         self._has_warned = False
         self._is_refused = False
@@ -69,37 +58,49 @@ class _Graph:
             return self._graph(*inputs)
         weights = [inputs[at] for at in self._weights]
         key = (
-            *[(weight.data_ptr(), 0 if weight.is_inference() else weight._version) for weight in weights],
-            *[value.shape if torch.is_tensor(value := inputs[at]) else value for at in self._others],
+            *[weight.data_ptr() for weight in weights],
+            *[(value.shape, value.stride()) if torch.is_tensor(value := inputs[at]) else value for at in self._others],
         )
-        if key not in self._versions:
-            if len(self._versions) >= MOST_VERSIONS:
-                return self._fall_back(f"its shapes or weights have changed {MOST_VERSIONS} times")(*inputs)
-            with self._compiling:
-                if key not in self._versions:
-                    self._versions[key] = self._compile(inputs), [weight.detach() for weight in weights]
-        return self._versions[key][0](*inputs)
+        return (self._find(key, weights) or self._add(key, weights, inputs))(*inputs)
+
+    def _find(self, key: Hashable, weights: Sequence[torch.Tensor]) -> Runner | None:
+        version = self._versions.get(key)
+        return version[0] if version and version[1].matches(weights) else None
+
+    def _add(self, key: Hashable, weights: Sequence[torch.Tensor], inputs: Sequence[Any]) -> Runner:
+        with self._compiling:
+            if run := self._find(key, weights):
+                return run
+            if self._compilations >= MOST_VERSIONS:
+                return self._fall_back(f"its shapes or weights have changed {MOST_VERSIONS} times")
+            self._compilations += 1
+            try:
+                self._versions[key] = self._compile(inputs), _weights.Snapshot(weights)
+            except Exception as error:  # The exporters have no common error type.
+                self._is_refused = True
+                return self._fall_back(" ".join(str(error).strip().splitlines()[:2]) or type(error).__name__)
+            return self._versions[key][0]
 
     def _compile(self, inputs: Sequence[Any]) -> Runner:
         tensors = [value for value in inputs if torch.is_tensor(value)]
+        if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+            raise ValueError("it needs gradients; call it under torch.no_grad()")
+        if any(tensor.device.type != "cpu" for tensor in tensors):
+            raise ValueError("its tensors are not on the CPU")
         free = [at for at in self._others if torch.is_tensor(inputs[at])]
-        try:
-            if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-                raise ValueError("it needs gradients; call it under torch.no_grad()")
-            if any(tensor.device.type != "cpu" for tensor in tensors):
-                raise ValueError("its tensors are not on the CPU")
-            examples = [inputs[at].detach().clone() for at in free]
-            function = compile(
-                export.from_torch(_Frozen(self._graph, inputs, free), *examples), threads=torch.get_num_threads()
-            )
-        except Exception as error:  # The exporters have no common error type.
-            self._is_refused = True
-            return self._fall_back(" ".join(str(error).strip().splitlines()[:2]) or type(error).__name__)
+        examples = [inputs[at].detach().clone() for at in free]
+        function = compile(
+            export.from_torch(_Frozen(self._graph, inputs, free), *examples), threads=torch.get_num_threads()
+        )
+        # The export has shown that the graph has no effects, so it may run once more.
+        eager = self._graph(*inputs)
+        outputs = _outputs.Outputs(inputs, eager)
 
         def run(*given: Any) -> tuple[torch.Tensor, ...]:
-            results = function(*[given[at].detach() for at in free])
-            return tuple(map(_as_tensor, (results,) if isinstance(results, np.ndarray) else results or ()))
+            results = function(*[given[at].detach().resolve_neg() for at in free])
+            return outputs.arrange(given, (results,) if isinstance(results, np.ndarray) else results or ())
 
+        _outputs.require_agreement(run(*inputs), eager)
         return run
 
     def _fall_back(self, reason: str) -> Runner:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
 import warnings
@@ -19,6 +20,10 @@ MOST_SPECIALISATIONS = 16
 Source = str | bytes | os.PathLike[str]
 Shapes = tuple[tuple[int, ...], ...]
 
+# A child that was forked during a compilation would inherit the compiler's locks, held.
+_compiling = threading.RLock()
+os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
+
 
 class _Recipe(NamedTuple):
     """All that compiling takes, in the order of `_native.compile`."""
@@ -31,6 +36,11 @@ class _Recipe(NamedTuple):
     threads: int
 
 
+def _compile(recipe: _Recipe, shapes: Shapes = ()) -> _native.Function:
+    with _compiling:
+        return _native.compile(*recipe, shapes)
+
+
 class Function:
     """A compiled program, from `tilewright.compile`. Any number of threads may call it."""
 
@@ -38,14 +48,15 @@ class Function:
         self._recipe = recipe
         self._code = code
         self._types = code.arguments
-        self._is_dynamic = any(extent < 0 for argument in self._types for extent in argument.shape)
+        is_dynamic = any(extent < 0 for argument in self._types for extent in argument.shape)
+        # Code for another shape would have globals of its own.
+        self._specialises = is_dynamic and not code.has_state
         self._bfloat_results = [index for index, result in enumerate(code.results) if result.element == "bf16"]
         self._specialised: dict[Shapes, _native.Function] = {}
-        self._compiling = threading.Lock()
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns the result, a tuple of several, or None. Memref arguments are written in place."""
-        code = self._code_for(arguments) if self._is_dynamic else self._code
+        code = self._code_for(arguments) if self._specialises else self._code
         results = code.call(arguments, False)
         if results is None:
             results = self._convert_and_call(code, arguments)
@@ -62,10 +73,10 @@ class Function:
             return code
         if len(self._specialised) >= MOST_SPECIALISATIONS:
             return self._code
-        with self._compiling:
+        with _compiling:
             if shapes not in self._specialised:
                 try:
-                    self._specialised[shapes] = _native.compile(*self._recipe, shapes)
+                    self._specialised[shapes] = _compile(self._recipe, shapes)
                 except _native.Error:
                     # The general code either takes these shapes or says what is wrong with them.
                     self._specialised[shapes] = self._code
@@ -75,20 +86,24 @@ class Function:
         if len(arguments) != len(self._types):
             raise _native.Error(f"error: the function takes {len(self._types)} arguments, not {len(arguments)}")
         converted = list(arguments)
-        copies = []
+        arrays, copies = {}, {}
         for position, (argument, wanted) in enumerate(zip(arguments, self._types, strict=True)):
             # NumPy cannot view another library's bf16, which the native code takes as it is.
             if not isinstance(argument, np.ndarray) and "bfloat16" in str(getattr(argument, "dtype", "")):
                 continue
-            array = _arrays.as_array(argument)
+            array = arrays[position] = _arrays.as_array(argument)
             converted[position] = dense = _arrays.convert(array, wanted, position)
             if wanted.is_buffer and not np.may_share_memory(array, dense):
-                copies.append((array, dense))
+                copies[position] = dense
+        # The native check would see only the copies.
+        for written, other in itertools.permutations(arrays, 2):
+            if self._types[written].is_buffer and np.shares_memory(arrays[written], arrays[other]):
+                raise _native.Error(f"error: argument {written} is a memref and overlaps argument {other}; pass a copy")
         results = code.call(tuple(converted), True)
         if results is None:
             raise _native.Error("error: a bfloat16 array does not fit its argument's element type or layout")
-        for array, dense in copies:
-            array[...] = dense.view(array.dtype)
+        for position, dense in copies.items():
+            arrays[position][...] = dense.view(arrays[position].dtype)
         return results
 
 
@@ -96,17 +111,28 @@ def _unpickle(version: int, *fields: Any) -> Function:
     if version != PICKLE_FORMAT:
         raise _native.Error(f"error: the pickle has format {version}, and this Tilewright reads {PICKLE_FORMAT}")
     recipe, saved = _Recipe(*fields[0]), fields[1]
-    return Function(recipe, _native.load(saved) or _native.compile(*recipe, ()))
+    return Function(recipe, _native.load(saved) or _compile(recipe))
 
 
 def _read(source: Source) -> tuple[bytes, str]:
     """The contents of `source`, and the name that messages give it."""
     if isinstance(source, bytes):
         return source, "<bytes>"
-    if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.isfile(source[:4096]):
+    if (
+        isinstance(source, str)
+        and (not source or "\n" in source or "{" in source)
+        and not os.path.isfile(source[:4096])
+    ):
         return source.encode(), "<string>"
     path = Path(source)
-    return export.from_onnx(path).encode() if path.suffix == ".onnx" else path.read_bytes(), str(path)
+    if path.suffix != ".onnx":
+        return path.read_bytes(), str(path)
+    try:
+        return export.from_onnx(path).encode(), str(path)
+    except (OSError, ImportError):
+        raise
+    except Exception as error:  # The importer has no error type of its own.
+        raise _native.Error(f"{path}: error: cannot import the model: {error}") from error
 
 
 def compile(
@@ -122,7 +148,7 @@ def compile(
     The options are those of the `tilewright` command. Raises `Error`, with the diagnostic, where it is refused.
     """
     recipe = _Recipe(*_read(program), entry or "", _read(schedule)[0] if schedule else b"", winograd, threads or 0)
-    code = _native.compile(*recipe, ())
+    code = _compile(recipe)
     if code.warnings:
         warnings.warn(code.warnings.rstrip(), stacklevel=2)
     return Function(recipe, code)

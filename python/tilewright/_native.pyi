@@ -16,6 +16,7 @@ class Function:
     arguments: list[Type]
     results: list[Type]
     warnings: str
+    has_state: bool
     def call(self, arguments: tuple[object, ...], is_converted: bool, /) -> list[NDArray[Any]] | None: ...
     def save(self) -> bytes: ...
 

@@ -7,8 +7,13 @@ import os
 import warnings
 from typing import TYPE_CHECKING
 
+from . import _lower
+
 if TYPE_CHECKING:
     import torch
+
+# torch-mlir lacks the earlier forms of common ONNX ops.
+OLDEST_OPSET = 13
 
 
 def _require(extra: str, *modules: str) -> None:
@@ -42,7 +47,9 @@ def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
         # The importer looks for every buffer in the state, where those that are not saved are missing.
         for name in program.graph_signature.non_persistent_buffers:
             program.state_dict[name] = program.constants[name]
-        return str(fx.export_and_import(program, output_type="linalg-on-tensors", decomposition_table={}))
+        module = fx.export_and_import(program, decomposition_table={})
+    passes = "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
+    return _lower.to_linalg(module, passes)
 
 
 def from_onnx(path: str | os.PathLike[str]) -> str:
@@ -50,11 +57,13 @@ def from_onnx(path: str | os.PathLike[str]) -> str:
     _require("onnx", "onnx", "torch_mlir")
     import onnx
     from torch_mlir import ir
-    from torch_mlir.compiler_utils import run_pipeline_with_repro_report
     from torch_mlir.dialects import torch as torch_dialect
     from torch_mlir.extras import onnx_importer
 
-    model = onnx.shape_inference.infer_shapes(onnx.load(os.fspath(path)), data_prop=True)
+    model = onnx.load(os.fspath(path))
+    if any(not opset.domain and opset.version < OLDEST_OPSET for opset in model.opset_import):
+        model = onnx.version_converter.convert_version(model, OLDEST_OPSET)
+    model = onnx.shape_inference.infer_shapes(model, data_prop=True)
     # A weight that is also listed as an input would become an argument.
     weights = {weight.name for weight in model.graph.initializer}
     for listed in [value for value in model.graph.input if value.name in weights]:
@@ -64,9 +73,4 @@ def from_onnx(path: str | os.PathLike[str]) -> str:
     info = onnx_importer.ModelInfo(model)
     module = info.create_module(context=context)
     onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
-    run_pipeline_with_repro_report(
-        module,
-        "builtin.module(torch-onnx-to-torch-backend-pipeline,torch-backend-to-linalg-on-tensors-backend-pipeline)",
-        "Lowering ONNX to Linalg",
-    )
-    return str(module)
+    return _lower.to_linalg(module, "torch-onnx-to-torch-backend-pipeline")

@@ -102,6 +102,53 @@ def test_bfloat16_tensors(torch, backend, no_fallback):
     assert torch.equal(torch.compile(lambda x: x + x, backend=backend)(x), x + x)
 
 
+def test_changes_of_weights_that_pytorch_does_not_record(torch, backend, no_fallback):
+    model = torch.nn.Sequential(torch.nn.Embedding(5000, 3), torch.nn.BatchNorm1d(3, affine=False)).eval()
+    compiled, tokens = torch.compile(model, backend=backend), torch.tensor([1, 2])
+    compiled(tokens)
+    model.train()(tokens)
+    torch.testing.assert_close(compiled.eval()(tokens), model(tokens))
+    with torch.enable_grad():
+        model(tokens).sum().backward()
+    torch.optim.Adam(model.parameters(), lr=0.5, fused=True).step()
+    torch.testing.assert_close(compiled(tokens), model(tokens))
+
+
+def test_outputs_have_the_strides_and_aliases_of_eager(torch, backend, no_fallback):
+    def function(x):
+        doubled = x * 2
+        return doubled, doubled[1], (x + 1).T, x[:, 1], x.sum(0).expand(4, 3)
+
+    def call_and_write(run):
+        x = torch.arange(9.0).reshape(3, 3)[1:]
+        outputs = run(x)
+        outputs[1].zero_(), outputs[3].fill_(7)
+        return x, *outputs
+
+    found = call_and_write(torch.compile(function, backend=backend))
+    torch.testing.assert_close(found, call_and_write(function), check_stride=True)
+
+
+def test_unsigned_bytes(torch, backend, no_fallback):
+    def function(pixels):
+        return pixels.float() / 255, (pixels.float() + 1).to(torch.uint8)
+
+    pixels = torch.tensor([0, 127, 200], dtype=torch.uint8)
+    torch.testing.assert_close(torch.compile(function, backend=backend)(pixels), function(pixels))
+
+
+def test_a_crash_of_the_exporter_spares_the_host(torch, backend):
+    with pytest.warns(UserWarning, match="torch-mlir crashed"):
+        assert torch.compile(lambda x: x.max(), backend=backend)(torch.tensor([200, 3], dtype=torch.uint8)) == 200
+
+
+def test_a_wrong_export_is_not_used(torch, backend, monkeypatch):
+    from_torch = tilewright.export.from_torch
+    monkeypatch.setattr(tilewright.export, "from_torch", lambda *given: from_torch(*given).replace("mulf", "addf"))
+    with pytest.warns(UserWarning, match="differs from eager"):
+        assert torch.compile(lambda x: x * x, backend=backend)(torch.tensor([3.0])) == 9
+
+
 def test_an_onnx_file(tmp_path):
     import onnx.parser
 
@@ -114,5 +161,8 @@ def test_an_onnx_file(tmp_path):
     }""")
     onnx.save(model, path)
     assert tilewright.compile(path)([[1, 1]]).tolist() == [[4, 0]]
+    (tmp_path / "junk.onnx").write_text("junk")
+    with pytest.raises(tilewright.Error, match="cannot import"):
+        tilewright.compile(tmp_path / "junk.onnx")
     launcher = "import sys, tilewright._commands as commands; sys.exit(commands.tilewright())"
     assert "tensor<1x2xf32>" in subprocess.check_output([sys.executable, "-c", launcher, "run", path], text=True)
