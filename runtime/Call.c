@@ -10,6 +10,8 @@ static _Thread_local struct {
 } thread;
 
 static double *profile;
+static TwObserver *observer;
+static void *observerContext;
 
 #ifdef __x86_64__
 // NOLINTBEGIN(readability-identifier-naming): compiler-rt's names.
@@ -102,6 +104,17 @@ void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
 
 static void profileInto(double *seconds) { profile = seconds; }
 
+static void observePrinting(TwObserver *function, void *context) {
+  observer = function;
+  observerContext = context;
+}
+
+void twNotePrinted(double value) {
+  if (observer)
+    observer(observerContext, value);
+}
+
 __attribute__((visibility("default")))
 const struct TwExports twExports __asm__(TW_EXPORTS_SYMBOL) = {
-    twCall, twCallShapes, twLastError, twSetThreads, profileInto};
+    twCall,       twCallShapes, twLastError,
+    twSetThreads, profileInto,  observePrinting};

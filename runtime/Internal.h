@@ -37,3 +37,5 @@ typedef struct {
 bool twRunOnWorkers(const Job *job, void *scratch);
 void twSetThreads(int count);
 double twSeconds(void);
+/* Told of each number that the program prints. */
+void twNotePrinted(double value);

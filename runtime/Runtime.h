@@ -8,6 +8,8 @@
 extern "C" {
 #endif
 
+typedef void TwObserver(void *context, double printed);
+
 /* The one symbol by which the compiler's own tools drive a library. */
 struct TwExports {
   int (*call)(const uint64_t *slots);
@@ -15,6 +17,7 @@ struct TwExports {
   const char *(*lastError)(void);
   void (*setThreads)(int count);
   void (*profileInto)(double *seconds);
+  void (*observePrinting)(TwObserver *observer, void *context);
 };
 #define TW_EXPORTS_SYMBOL "tilewright_exports"
 

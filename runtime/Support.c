@@ -49,16 +49,29 @@ static float fromBfloat(uint16_t bits) {
   return value;
 }
 
-void printI64(int64_t value) { printf("%" PRId64, value); }
-void printU64(uint64_t value) { printf("%" PRIu64, value); }
-void printF32(float value) { printf("%g", value); }
-void printF64(double value) { printf("%g", value); }
+void printI64(int64_t value) {
+  twNotePrinted((double)value);
+  printf("%" PRId64, value);
+}
+void printU64(uint64_t value) {
+  twNotePrinted((double)(int64_t)value);
+  printf("%" PRIu64, value);
+}
+void printF64(double value) {
+  twNotePrinted(value);
+  printf("%g", value);
+}
+void printF32(float value) { printF64(value); }
 void printF16(uint16_t bits) {
   _Float16 value;
   memcpy(&value, &bits, sizeof bits);
-  printf("%g", (double)value);
+  printF64((double)value);
 }
-void printBF16(uint16_t bits) { printf("%g", fromBfloat(bits)); }
+void printBF16(uint16_t bits) { printF64(fromBfloat(bits)); }
+static void printCharacter(int8_t value) {
+  twNotePrinted(value);
+  putchar(value);
+}
 void printString(const char *text) { printf("%s", text); }
 void printOpen(void) { printf("( "); }
 void printClose(void) { printf(" )"); }
@@ -123,7 +136,7 @@ DEFINE_PRINTERS(F16, uint16_t, printF16)
 DEFINE_PRINTERS(BF16, uint16_t, printBF16)
 DEFINE_PRINTERS(F32, float, printF32)
 DEFINE_PRINTERS(F64, double, printF64)
-DEFINE_PRINTERS(I8, char, putchar)
+DEFINE_PRINTERS(I8, int8_t, printCharacter)
 DEFINE_PRINTERS(I16, int16_t, printI64)
 DEFINE_PRINTERS(I32, int32_t, printI64)
 DEFINE_PRINTERS(I64, int64_t, printI64)

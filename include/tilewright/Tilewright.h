@@ -61,6 +61,11 @@ public:
   /// What compiling had to say, a line each.
   const std::string &warnings() const;
 
+  /// Whether the program has a global that it may write. Each compiled or
+  /// loaded
+  /// function has its own.
+  bool hasState() const;
+
   /// Bytes for `load`.
   std::string save() const;
   /// Nothing where another version or another kind of CPU saved `bytes`. They

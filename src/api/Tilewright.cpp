@@ -140,6 +140,10 @@ const std::vector<Type> &Function::arguments() const {
 const std::vector<Type> &Function::results() const { return state->results; }
 const std::string &Function::warnings() const { return state->warnings; }
 
+bool Function::hasState() const {
+  return state->executable.signature().hasState;
+}
+
 std::vector<Array>
 Function::operator()(const std::vector<Array> &arguments) const {
   llvm::SmallVector<tw::Array, 4> views;
@@ -171,7 +175,8 @@ std::string Function::save() const {
       << llvm::json::Value(
              llvm::json::Object{{"entry", llvm::json::fixUTF8(signature.entry)},
                                 {"arguments", signature.arguments},
-                                {"results", signature.results}})
+                                {"results", signature.results},
+                                {"hasState", signature.hasState}})
       << '\n'
       << state->image;
   return tw::machineName() + "\n" + tw::checksum(body) + "\n" + body;
@@ -191,7 +196,8 @@ std::optional<Function> Function::load(std::string_view bytes) {
   tw::Signature signature;
   if (!mapper || !mapper.map("entry", signature.entry) ||
       !mapper.map("arguments", signature.arguments) ||
-      !mapper.map("results", signature.results))
+      !mapper.map("results", signature.results) ||
+      !mapper.map("hasState", signature.hasState))
     tw::throwIf(root.getError());
   return Function(std::make_shared<State>(image.str(), signature, ""));
 }

@@ -194,6 +194,28 @@ void storeExtents(ImplicitLocOpBuilder &b, Value result, Value destination) {
                             arith::ConstantIndexOp::create(b, i).getResult());
 }
 
+/// Asking for extents must not change the program's state.
+void copyGlobals(func::FuncOp function) {
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  SymbolTableCollection tables;
+  SmallVector<memref::GetGlobalOp> references;
+  function.walk([&](memref::GetGlobalOp op) {
+    if (!tables.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr())
+             .getConstant())
+      references.push_back(op);
+  });
+  DenseMap<Attribute, Value> copies;
+  for (memref::GetGlobalOp op : references) {
+    Value &copy = copies[op.getNameAttr()];
+    if (!copy) {
+      copy = memref::AllocOp::create(b, op.getType());
+      memref::CopyOp::create(b, b.clone(*op)->getResult(0), copy);
+    }
+    op.replaceAllUsesWith(copy);
+  }
+}
+
 /// Leaves only what the extents need. Graphs answer for their own results, but
 /// loops have to be seen through here.
 void keepOnlyShapes(func::FuncOp function) {
@@ -227,6 +249,7 @@ Boundary adaptToC(func::FuncOp entry) {
   entry.setName("tw.call");
   if (isDynamic) {
     adapt(shapes, /*isPrivate=*/true, extentsBuffer, storeExtents);
+    copyGlobals(shapes);
     keepOnlyShapes(shapes);
   } else {
     shapes.removeArgAttrsAttr();

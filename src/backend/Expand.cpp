@@ -1,5 +1,6 @@
 #include "backend/Expand.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
@@ -116,14 +117,74 @@ Value expand(OpBuilder &builder, tensor::BitcastOp op) {
       });
 }
 
+Value floatLike(ImplicitLocOpBuilder &b, Value like, double value) {
+  TypedAttr number = b.getFloatAttr(getElementTypeOrSelf(like), value);
+  if (auto vector = dyn_cast<VectorType>(like.getType()))
+    number = DenseElementsAttr::get(vector, number);
+  return arith::ConstantOp::create(b, number);
+}
+
+// Upstream computes these two as their names say, which loses small arguments.
+// Here a ratio near 1 makes up for the rounding of `u`.
+
+Value expand(OpBuilder &builder, math::Log1pOp op) {
+  using namespace arith;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value x = op.getOperand(), one = floatLike(b, x, 1);
+  Value u = AddFOp::create(b, x, one), kept = SubFOp::create(b, u, one);
+  Value logarithm = math::LogOp::create(b, u);
+  Value corrected = MulFOp::create(b, logarithm, DivFOp::create(b, x, kept));
+  Value isExact = CmpFOp::create(b, CmpFPredicate::OEQ, kept, x);
+  Value result = SelectOp::create(b, isExact, logarithm, corrected);
+  return SelectOp::create(b, CmpFOp::create(b, CmpFPredicate::OEQ, u, one), x,
+                          result);
+}
+
+Value expand(OpBuilder &builder, math::ExpM1Op op) {
+  using namespace arith;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value x = op.getOperand(), one = floatLike(b, x, 1);
+  Value u = math::ExpOp::create(b, x), plain = SubFOp::create(b, u, one);
+  Value ratio = DivFOp::create(b, x, math::LogOp::create(b, u));
+  Value corrected = MulFOp::create(b, plain, ratio),
+        size = math::AbsFOp::create(b, x);
+  Value isSmall = CmpFOp::create(b, CmpFPredicate::OLT, size, one);
+  Value result = SelectOp::create(b, isSmall, corrected, plain);
+  return SelectOp::create(b, CmpFOp::create(b, CmpFPredicate::OEQ, u, one), x,
+                          result);
+}
+
+Value expand(OpBuilder &builder, math::ClampFOp op) {
+  Value capped = arith::MinimumFOp::create(builder, op.getLoc(), op.getValue(),
+                                           op.getMax());
+  return arith::MaximumFOp::create(builder, op.getLoc(), capped, op.getMin());
+}
+
+Value expand(OpBuilder &builder, math::IsNormalOp op) {
+  using namespace arith;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value size = math::AbsFOp::create(b, op.getOperand());
+  auto type = cast<FloatType>(getElementTypeOrSelf(size));
+  Value least =
+      floatLike(b, size,
+                APFloat::getSmallestNormalized(type.getFloatSemantics())
+                    .convertToDouble());
+  Value isLarge = CmpFOp::create(b, CmpFPredicate::OGE, size, least);
+  return AndIOp::create(b, isLarge,
+                        CmpFOp::create(b, CmpFPredicate::OLT, size,
+                                       floatLike(b, size, INFINITY)));
+}
+
 } // namespace
 
-void expandTensorOps(ModuleOp module) {
+void expandOps(ModuleOp module) {
   module.walk([](Operation *op) {
     OpBuilder builder(op);
     if (Value replacement =
             llvm::TypeSwitch<Operation *, Value>(op)
-                .Case<tensor::GatherOp, tensor::ScatterOp, tensor::BitcastOp>(
+                .Case<tensor::GatherOp, tensor::ScatterOp, tensor::BitcastOp,
+                      math::Log1pOp, math::ExpM1Op, math::ClampFOp,
+                      math::IsNormalOp>(
                     [&](auto known) { return expand(builder, known); })
                 .Default(Value())) {
       op->getResult(0).replaceAllUsesWith(replacement);

@@ -1,4 +1,4 @@
-/// Spells out the tensor ops that neither graphs nor bufferization know.
+/// Spells out the ops that no later step lowers, or lowers well.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
@@ -6,7 +6,8 @@
 
 namespace tw {
 
-/// Replaces `tensor.gather`, `tensor.scatter` and `tensor.bitcast`.
-void expandTensorOps(ModuleOp module);
+/// Replaces `tensor.gather`, `scatter` and `bitcast`, and `math.log1p`,
+/// `expm1`, `clampf` and `isnormal`.
+void expandOps(ModuleOp module);
 
 } // namespace tw

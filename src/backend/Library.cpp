@@ -72,4 +72,12 @@ void Library::profileInto(double *seconds) const {
   exports->profileInto(seconds);
 }
 
+void Library::notePrintedIn(std::vector<double> &numbers) const {
+  exports->observePrinting(
+      [](void *all, double printed) {
+        static_cast<std::vector<double> *>(all)->push_back(printed);
+      },
+      &numbers);
+}
+
 } // namespace tw

@@ -5,6 +5,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 #include <memory>
+#include <vector>
 
 struct TwExports;
 
@@ -34,6 +35,9 @@ public:
   /// Later calls add each kernel's seconds to `seconds[kernel]`, until this is
   /// called with null.
   void profileInto(double *seconds) const;
+
+  /// Later calls append each number that they print to `numbers`.
+  void notePrintedIn(std::vector<double> &numbers) const;
 
 private:
   explicit Library(void *handle);

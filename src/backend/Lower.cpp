@@ -1,5 +1,7 @@
 #include "backend/Lower.h"
+#include "backend/Guards.h"
 #include "backend/LowerReshapes.h"
+#include "backend/NarrowVectors.h"
 #include "codegen/Runtime.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -22,32 +24,6 @@
 namespace tw {
 namespace {
 
-/// Upstream multiplies a buffer's extents with no regard to overflow.
-void checkAllocationSize(memref::AllocOp op) {
-  if (op.getDynamicSizes().empty())
-    return;
-  // An unsigned conversion makes a negative extent huge.
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  auto number = [&](double value) -> Value {
-    return arith::ConstantOp::create(builder, builder.getF64FloatAttr(value));
-  };
-  double known = 1;
-  for (int64_t extent : op.getType().getShape())
-    known *= ShapedType::isDynamic(extent) ? 1 : extent;
-  Value count = number(known);
-  for (Value extent : op.getDynamicSizes())
-    count = arith::MulFOp::create(
-        builder, count,
-        arith::UIToFPOp::create(
-            builder, builder.getF64Type(),
-            arith::IndexCastOp::create(builder, builder.getI64Type(), extent)));
-  cf::AssertOp::create(
-      builder,
-      arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, count,
-                            number(0x1p48)),
-      "out of memory: a buffer's extents are too large, or negative");
-}
-
 /// Upstream's passes leave these ops alone.
 void lowerScans(ModuleOp module) {
   SmallVector<Operation *> scans;
@@ -65,11 +41,8 @@ void lowerAsserts(ModuleOp module) {
     auto branch = scf::IfOp::create(builder, op.getLoc(), op.getArg(),
                                     /*withElseRegion=*/true);
     builder.setInsertionPointToStart(branch.elseBlock());
-    std::string place = formatLocation(op.getLoc());
     emitFailure(builder, op.getLoc(), module,
-                op.getMsg().starts_with(place)
-                    ? op.getMsg().str()
-                    : place + ": " + op.getMsg().str());
+                withPlace(op.getLoc(), op.getMsg()));
     op.erase();
   });
 }
@@ -158,7 +131,12 @@ LogicalResult finish(ModuleOp module) {
 } // namespace
 
 LogicalResult lowerHost(ModuleOp module) {
-  module.walk(checkAllocationSize);
+  PassManager unmask(module.getContext());
+  unmask.addNestedPass<func::FuncOp>(vector::createLowerVectorMaskPass());
+  if (holds<vector::MaskOp>(module) && failed(unmask.run(module)))
+    return failure();
+  widenNarrowAccesses(module);
+  addGuards(module);
   lowerAsserts(module);
   loadThroughTransfers(module);
   lowerReshapes(module);
@@ -169,7 +147,7 @@ LogicalResult lowerHost(ModuleOp module) {
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(createForallToForLoopPass());
   passes.addPass(createConvertComplexToStandardPass());
-  passes.addNestedPass<func::FuncOp>(vector::createLowerVectorMaskPass());
+
   passes.addNestedPass<func::FuncOp>(
       vector::createLowerVectorMultiReductionPass());
   passes.addPass(createConvertVectorToSCFPass(

@@ -1,4 +1,5 @@
 #include "backend/Prepare.h"
+#include "analysis/Storage.h"
 #include "backend/Deduplicate.h"
 #include "backend/Expand.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -8,6 +9,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -95,6 +97,37 @@ void takeSnapshot(bufferization::ToTensorOp op) {
   op.setWritable(true);
 }
 
+/// Spares the copy where the tensor is the only one made from a buffer that
+/// stays as it is.
+void takeSnapshots(func::FuncOp function) {
+  SmallVector<bufferization::ToTensorOp> conversions;
+  function.walk(
+      [&](bufferization::ToTensorOp op) { conversions.push_back(op); });
+  if (conversions.empty())
+    return;
+  Symbols symbols;
+  Storage storage(symbols);
+  ByStorage<Operation *> writers(storage);
+  function.getBody().walk([&](Operation *op) {
+    for (Effect effect : storage.ownEffectsOf(op))
+      if (effect.writes)
+        writers.at(effect.buffer).push_back(op);
+  });
+  auto isBefore = [&](Operation *writer, Operation *op) {
+    Block &entry = function.front();
+    Operation *first = entry.findAncestorOpInBlock(*writer),
+              *second = entry.findAncestorOpInBlock(*op);
+    return first && (!second || first->isBeforeInBlock(second));
+  };
+  llvm::erase_if(conversions, [&](bufferization::ToTensorOp op) {
+    return op.getRestrict() && llvm::all_of(writers.near(op.getBuffer()),
+                                            [&](Operation *const *writer) {
+                                              return isBefore(*writer, op);
+                                            });
+  });
+  llvm::for_each(conversions, takeSnapshot);
+}
+
 /// The stack is small, and an inlined callee's part of it would last for the
 /// whole call.
 void moveToHeap(memref::AllocaOp op) {
@@ -123,6 +156,20 @@ void hoistFromBody(linalg::LinalgOp op) {
   getUsedValuesDefinedAbove(op->getRegions(), used);
   if (areValuesDefinedAbove(used, outer->getRegion(0)))
     op->moveBefore(outer);
+}
+
+/// A CPU has one memory.
+void dropMemorySpaces(ModuleOp module) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](MemRefType type) -> Type {
+    return MemRefType::Builder(type).setMemorySpace({});
+  });
+  replacer.addReplacement([](UnrankedMemRefType type) -> Type {
+    return UnrankedMemRefType::get(type.getElementType(), Attribute());
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
 }
 
 /// No name of the program's can then clash with libc's or the runtime's.
@@ -178,6 +225,7 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
           .wasInterrupted())
     return failure();
 
+  dropMemorySpaces(module);
   module.walk(hoistFromBody);
   PassManager inliner(module.getContext());
   inliner.enableVerifier(false);
@@ -188,12 +236,9 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   deduplicate(module);
   if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
     return failure();
-  expandTensorOps(module);
+  expandOps(module);
   module.walk(moveToHeap);
-  module.walk([](bufferization::ToTensorOp op) {
-    if (!op.getRestrict())
-      takeSnapshot(op);
-  });
+  module.walk(takeSnapshots);
   return entry;
 }
 

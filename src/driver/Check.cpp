@@ -1,5 +1,6 @@
 #include "driver/Check.h"
 #include "driver/Executable.h"
+#include "driver/Judge.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "reader/Entry.h"
@@ -11,82 +12,6 @@ namespace {
 
 using Verdict = CheckResult::Verdict;
 
-/// Decides whether outputs agree with a function's, interpreted in f64.
-class Judge {
-public:
-  Judge(func::FuncOp function, ArrayRef<Array> arguments,
-        const CheckOptions &options, double tolerance,
-        bool allowUndefined = false)
-      : function(function), arguments(arguments), options(options),
-        tolerance(tolerance), allowUndefined(allowUndefined),
-        wide(interpretIn(Precision::Wide)) {}
-
-  /// False where the function has no defined answer, which has been reported.
-  bool ready() const { return succeeded(wide); }
-  const Reference &reference(size_t output) const { return (*wide)[output]; }
-
-  /// Nothing where `found` differs.
-  std::optional<Agreement> judge(size_t output, const Array &found) {
-    double error = compare(found, reference(output), tolerance).error;
-    if (error <= tolerance)
-      return Agreement{error};
-    // Overflow, cancellation or a comparison can part the program's own types
-    // from f64, and then they show what to expect.
-    if (!asWritten) {
-      ScopedDiagnosticHandler silence(function.getContext(),
-                                      [](Diagnostic &) {});
-      asWritten = interpretIn(Precision::AsWritten);
-    }
-    if (failed(*asWritten))
-      return std::nullopt;
-    const Reference &own = (**asWritten)[output];
-    double ownError = compare(own.values, reference(output), tolerance).error;
-    constexpr double leeway = 4, meaningless = 0.1;
-    if (compare(found, own, tolerance).error <= tolerance ||
-        (!options.tolerance && ownError < meaningless &&
-         error <= leeway * ownError))
-      return Agreement{error, /*illConditioned=*/true};
-    return std::nullopt;
-  }
-
-  /// Says how `found` differs.
-  std::string describe(size_t output, const Array &found) const {
-    const Array &wanted = reference(output).values;
-    if (found.shape() != wanted.shape())
-      return "its shape is " + formatShape(found.shape()) + " instead of " +
-             formatShape(wanted.shape());
-    Difference difference = compare(found, reference(output), tolerance);
-    std::string text = llvm::formatv(
-        "element {0} is {1} instead of {2}; {3} of {4} elements are off",
-        found.formatPosition(difference.worst),
-        found.formatElement(difference.worst),
-        wanted.formatElement(difference.worst), difference.beyond,
-        found.size());
-    if (std::isfinite(difference.error))
-      text += llvm::formatv(" (error {0:e1}, tolerance {1:e1})",
-                            difference.error, tolerance);
-    return text;
-  }
-
-  FailureOr<std::vector<Reference>> interpretIn(Precision precision) const {
-    InterpretOptions how{precision, allowUndefined};
-    if (options.compile.progress)
-      how.progress = [&](size_t done, size_t total) {
-        options.compile.progress("interpreting", done, total);
-      };
-    return interpret(function, arguments, how);
-  }
-
-private:
-  func::FuncOp function;
-  ArrayRef<Array> arguments;
-  const CheckOptions &options;
-  double tolerance;
-  bool allowUndefined;
-  FailureOr<std::vector<Reference>> wide;
-  std::optional<FailureOr<std::vector<Reference>>> asWritten;
-};
-
 FailureOr<Compiled> compileCopy(ModuleOp module, const CheckOptions &options) {
   OwningOpRef<ModuleOp> copy = module.clone(), schedule;
   if (ModuleOp given = options.schedule)
@@ -95,10 +20,12 @@ FailureOr<Compiled> compileCopy(ModuleOp module, const CheckOptions &options) {
 }
 
 llvm::Expected<std::vector<Array>> run(const Compiled &compiled,
-                                       ArrayRef<Array> arguments) {
+                                       ArrayRef<Array> arguments,
+                                       std::vector<double> &printed) {
   auto executable = Executable::load(compiled.image, compiled.signature);
   if (!executable)
     return executable.takeError();
+  executable->library().notePrintedIn(printed);
   std::vector<Array> copies;
   for (const Array &argument : arguments) {
     llvm::Expected<Array> copy =
@@ -188,8 +115,7 @@ struct Culprit {
 /// The first kernel whose result differs when every kernel's is returned.
 std::optional<Culprit> findCulprit(ModuleOp module, const Report &report,
                                    ArrayRef<Array> arguments,
-                                   const CheckOptions &options,
-                                   double tolerance) {
+                                   const CheckOptions &options) {
   ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
   OwningOpRef<ModuleOp> probed = module.clone();
   func::FuncOp function = *findEntry(*probed, options.compile.entry);
@@ -199,8 +125,9 @@ std::optional<Culprit> findCulprit(ModuleOp module, const Report &report,
   FailureOr<Compiled> compiled = compileCopy(*probed, options);
   if (failed(compiled))
     return std::nullopt;
-  auto found = llvm::expectedToOptional(run(*compiled, arguments));
-  Judge judge(function, arguments, options, tolerance, /*allowUndefined=*/true);
+  std::vector<double> printed;
+  auto found = llvm::expectedToOptional(run(*compiled, arguments, printed));
+  Judge judge(function, arguments, options, /*allowUndefined=*/true);
   if (!found || !judge.ready())
     return std::nullopt;
   for (auto [output, probe] : llvm::enumerate(probes))
@@ -231,8 +158,23 @@ std::optional<size_t> judgeAll(Judge &judge, ArrayRef<Array> found,
       return output;
     }
     result.outputs.push_back(*agreement);
+    result.tolerance = std::max(result.tolerance, judge.toleranceOf(output));
   }
   return std::nullopt;
+}
+
+void judgePrinted(Judge &judge, ArrayRef<double> numbers, func::FuncOp function,
+                  StringRef whose, CheckResult &result) {
+  llvm::Expected<std::optional<Agreement>> agreement =
+      judge.judgePrinted(numbers);
+  if (!agreement) {
+    result.verdict = Verdict::Differs;
+    emitError(function.getLoc()) << "what is printed differs from " << whose
+                                 << ": " << toString(agreement.takeError());
+  } else if ((result.printed = *agreement)) {
+    result.tolerance =
+        std::max(result.tolerance, judge.toleranceOf(result.outputs.size()));
+  }
 }
 
 } // namespace
@@ -243,14 +185,13 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
   if (failed(compiled))
     return {Verdict::Refused};
   func::FuncOp function = *findEntry(module, options.compile.entry);
-  CheckResult result{Verdict::Agrees, options.tolerance
-                                          ? options.tolerance
-                                          : defaultTolerance(function)};
+  CheckResult result{Verdict::Agrees};
   // The interpreter goes first: it stops safely where the program is undefined.
-  Judge judge(function, arguments, options, result.tolerance);
+  Judge judge(function, arguments, options);
   if (!judge.ready())
     return {Verdict::Undefined};
-  llvm::Expected<std::vector<Array>> found = run(*compiled, arguments);
+  std::vector<double> printed;
+  llvm::Expected<std::vector<Array>> found = run(*compiled, arguments, printed);
   if (!found) {
     emitError(function.getLoc())
         << "the compiled program failed where the interpreter did not: "
@@ -258,16 +199,17 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
     return {Verdict::Differs};
   }
   std::optional<size_t> output = judgeAll(judge, *found, result);
-  if (!output)
+  if (!output) {
+    judgePrinted(judge, printed, function, "the interpreter's", result);
     return result;
+  }
 
   std::string summary = outputName(compiled->signature, *output) +
                         " differs from the interpreter's: " +
                         judge.describe(*output, (*found)[*output]);
   std::optional<Culprit> culprit;
   if (options.findKernel)
-    culprit = findCulprit(module, compiled->report, arguments, options,
-                          result.tolerance);
+    culprit = findCulprit(module, compiled->report, arguments, options);
   if (!culprit) {
     emitError(placeOf(function, *output), summary);
     return result;
@@ -306,14 +248,11 @@ CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
     return {Verdict::Refused};
   }
 
-  CheckResult result{Verdict::Agrees, options.tolerance};
-  if (!result.tolerance)
-    result.tolerance =
-        std::max(defaultTolerance(*first), defaultTolerance(*second));
-  Judge judge(*first, arguments, options, result.tolerance);
+  CheckResult result{Verdict::Agrees};
+  Judge judge(*first, arguments, options);
   if (!judge.ready())
     return {Verdict::Undefined};
-  Judge other(*second, arguments, options, result.tolerance);
+  Judge other(*second, arguments, options);
   if (!other.ready())
     return {Verdict::Differs};
 
@@ -334,6 +273,8 @@ CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
     emitError(placeOf(*second, *output))
         << outputName(*wanted, *output) << " differs from the first program's: "
         << judge.describe(*output, found[*output]);
+  else if (std::optional<std::vector<double>> printed = other.printedNumbers())
+    judgePrinted(judge, *printed, *second, "the first program's", result);
   return result;
 }
 

@@ -24,6 +24,8 @@ struct Agreement {
   /// Whether that is over the tolerance, and passed because the program is no
   /// more exact when it is interpreted in its own types.
   bool illConditioned = false;
+  /// Then it says little about the program.
+  bool isAllNaN = false;
 };
 
 struct CheckResult {
@@ -35,9 +37,12 @@ struct CheckResult {
     Undefined
   };
   Verdict verdict;
+  /// The largest that any output was given.
   double tolerance = 0;
   /// The results, then every memref argument.
   std::vector<Agreement> outputs;
+  /// The worst of the numbers that the program prints, if any were compared.
+  std::optional<Agreement> printed;
 };
 
 /// Compiles a copy of `module` and runs it beside the interpreter. Any verdict

@@ -6,11 +6,6 @@
 #include "backend/Link.h"
 #include "backend/Prepare.h"
 #include "graph/Constants.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "reader/Entry.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Scheduler.h"
@@ -156,19 +151,10 @@ private:
   Compiled result;
 };
 
-void loadEmittedDialects(MLIRContext &context) {
-  context.loadDialect<arith::ArithDialect, bufferization::BufferizationDialect,
-                      cf::ControlFlowDialect, func::FuncDialect,
-                      linalg::LinalgDialect, LLVM::LLVMDialect,
-                      math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-                      tensor::TensorDialect, vector::VectorDialect>();
-}
-
 } // namespace
 
 FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
                             ModuleOp schedule) {
-  loadEmittedDialects(*module.getContext());
   Location nowhere = UnknownLoc::get(module.getContext());
   llvm::Expected<Target> target =
       Target::describe(options.triple, options.cpu, options.threads);

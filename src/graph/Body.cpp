@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "support/Diagnostics.h"
 
 namespace tw {
 namespace {
@@ -49,7 +50,10 @@ public:
       values[argument] = expr;
     for (Operation &op : body.without_terminator()) {
       if (auto check = dyn_cast<cf::AssertOp>(op))
-        checks.emplace_back(valueOf(check.getArg()), check.getMsgAttr());
+        checks.emplace_back(
+            valueOf(check.getArg()),
+            StringAttr::get(op.getContext(),
+                            withPlace(op.getLoc(), check.getMsg())));
       else
         values[op.getResult(0)] = convert(&op);
     }
@@ -109,6 +113,11 @@ private:
       if (isa<arith::SubIOp>(op))
         return pool.position(type, x[0] - x[1]);
     }
+
+    // Sums are recognised by their addition.
+    if (isa<math::FmaOp>(op) && operands[2]->kind == ExprNode::Accumulator)
+      return pool.op<arith::AddFOp>(
+          {operands[2], pool.op<arith::MulFOp>({operands[0], operands[1]})});
 
     // These flags only allow a less exact result.
     NamedAttrList attributes(op->getAttrDictionary());

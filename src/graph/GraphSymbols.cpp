@@ -122,10 +122,10 @@ void GraphSymbols::addCheck(const Index &a, const Index &b, bool equal,
   for (const Check &check : checks)
     if (check.a == a && check.b == b && check.equal == equal)
       return;
-  std::string place = formatLocation(op->getLoc());
-  checks.push_back({a, b, equal, op->getLoc(),
-                    place + (place.empty() ? "" : ": ") + "the extents of '" +
-                        op->getName().getStringRef().str() + "' disagree"});
+  checks.push_back(
+      {a, b, equal, op->getLoc(),
+       ("the extents of '" + op->getName().getStringRef() + "' disagree")
+           .str()});
 }
 
 void GraphSymbols::requireEqual(const Index &first, const Index &second,

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t maxBodyNodes = 160;
 /// An epilogue is emitted once per register of its tile.
 constexpr size_t maxEpilogueNodes = 48;
+constexpr size_t maxIndexVariables = 128;
 
 SmallVector<Expr> readsOf(const Stage &stage, TensorId tensor) {
   return llvm::filter_to_vector(stage.reads(),
@@ -19,6 +20,13 @@ bool isPlainLoad(Expr expr) {
   return expr->kind == ExprNode::Load && !expr->isGuarded();
 }
 
+size_t variablesIn(ArrayRef<Index> indices) {
+  size_t count = 0;
+  for (const Index &index : indices)
+    index.forEachVariable([&](int) { ++count; });
+  return count;
+}
+
 /// Views, broadcasts, constants and simple masks cost nothing to repeat.
 bool isFree(Expr value) {
   SmallVector<Expr> nodes = nodesOf(value);
@@ -27,11 +35,18 @@ bool isFree(Expr value) {
                (node->op && node->op->getDialectNamespace() == "math");
       }))
     return true;
-  // Reshapes of transposes of reshapes would nest their divisions without end.
-  size_t variables = 0;
-  for (const Index &index : value->indices)
-    index.forEachVariable([&](int) { ++variables; });
-  return isPlainLoad(value) && variables <= 24;
+  return isPlainLoad(value) && variablesIn(value->indices) <= 24;
+}
+
+/// Reshapes of transposes of reshapes would nest their divisions without end.
+bool indicesStaySmall(Expr value, ArrayRef<Expr> reads) {
+  size_t inner = 0, outer = 0;
+  for (Expr node : nodesOf(value))
+    inner = std::max(inner, variablesIn(node->indices));
+  for (Expr read : reads)
+    for (const Index &index : read->indices)
+      outer = std::max(outer, variablesIn(index));
+  return inner * outer <= maxIndexVariables;
 }
 
 /// Whether `read` is evaluated no more often than its tensor has elements.
@@ -61,7 +76,8 @@ bool tryInline(Graph &graph, const Stage &producer, Stage &consumer,
                bool isOnlyReader) {
   Expr value = producer.stores[0].value;
   SmallVector<Expr> reads = readsOf(consumer, producer.result);
-  if (!llvm::all_of(reads, isPlainLoad) || consumer.standsAlone)
+  if (!llvm::all_of(reads, isPlainLoad) || consumer.standsAlone ||
+      !indicesStaySmall(value, reads))
     return false;
   if (!isFree(value)) {
     bool becomesKnown = graph.isKnown(value);

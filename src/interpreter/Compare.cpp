@@ -6,6 +6,33 @@
 #include <cmath>
 
 namespace tw {
+namespace {
+
+constexpr double exactTolerance = 1e-11;
+
+double toleranceWithin(Operation *root) {
+  double tolerance = exactTolerance;
+  root->walk([&](Operation *op) {
+    // Holding or moving a narrow value is exact.
+    if (op->hasTrait<OpTrait::ConstantLike>() ||
+        isa<linalg::LinalgOp, func::CallOp>(op) ||
+        isa_and_nonnull<tensor::TensorDialect, memref::MemRefDialect>(
+            op->getDialect()))
+      return;
+    // An op on buffers has its types only in its operands.
+    for (Type type : isa<linalg::SoftmaxOp>(op) ? TypeRange(op->getOperands())
+                                                : TypeRange(op->getResults()))
+      if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type))) {
+        int digits = real.getFPMantissaWidth();
+        if (digits <= 24)
+          tolerance =
+              std::max(tolerance, digits == 24 ? 1e-4 : std::ldexp(8, -digits));
+      }
+  });
+  return tolerance;
+}
+
+} // namespace
 
 Difference compare(const Array &found, const Reference &wanted,
                    double tolerance) {
@@ -44,26 +71,33 @@ Difference compare(const Array &found, const Reference &wanted,
 }
 
 double defaultTolerance(func::FuncOp function) {
-  double tolerance = 1e-11;
+  double tolerance = 0;
   for (func::FuncOp reached : reachableFunctions(function))
-    reached.walk([&](Operation *op) {
-      // Holding or moving a narrow value is exact.
-      if (op->hasTrait<OpTrait::ConstantLike>() ||
-          isa<linalg::LinalgOp, func::CallOp>(op) ||
-          isa_and_nonnull<tensor::TensorDialect, memref::MemRefDialect>(
-              op->getDialect()))
-        return;
-      // An op on buffers has its types only in its operands.
-      for (Type type : isa<linalg::SoftmaxOp>(op) ? TypeRange(op->getOperands())
-                                                  : TypeRange(op->getResults()))
-        if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type))) {
-          int digits = real.getFPMantissaWidth();
-          if (digits <= 24)
-            tolerance = std::max(tolerance,
-                                 digits == 24 ? 1e-4 : std::ldexp(8, -digits));
-        }
-    });
+    tolerance = std::max(tolerance, toleranceWithin(reached));
   return tolerance;
+}
+
+double defaultTolerance(func::FuncOp function, size_t output) {
+  if (output >= function.getNumResults() || !function.getBody().hasOneBlock())
+    return defaultTolerance(function);
+  Block &body = function.front();
+  llvm::SetVector<Operation *> sources;
+  bool isTraceable = true;
+  auto follow = [&](Value value) {
+    isTraceable &= !isa<BaseMemRefType>(value.getType());
+    if (Operation *op = value.getDefiningOp(); op && op->getBlock() == &body)
+      sources.insert(op);
+  };
+  follow(body.getTerminator()->getOperand(output));
+  double tolerance = exactTolerance;
+  for (size_t next = 0; next < sources.size(); ++next) {
+    tolerance = std::max(tolerance, toleranceWithin(sources[next]));
+    sources[next]->walk([&](Operation *op) {
+      isTraceable &= !isa<CallOpInterface>(op);
+      llvm::for_each(op->getOperands(), follow);
+    });
+  }
+  return isTraceable ? tolerance : defaultTolerance(function);
 }
 
 } // namespace tw

@@ -22,5 +22,7 @@ Difference compare(const Array &found, const Reference &wanted,
 /// The error that rounding may explain, going by the narrowest float type that
 /// `function` computes in.
 double defaultTolerance(func::FuncOp function);
+/// The same for what one output depends on, where that can be told.
+double defaultTolerance(func::FuncOp function, size_t output);
 
 } // namespace tw

@@ -15,12 +15,18 @@ Data call(Machine &machine, func::CallOp op) {
       op, op.getCalleeAttr());
   if (!callee.isExternal())
     return machine.call(callee, machine.take(op.getOperands()));
-  // What mlir-runner's library offers prints or reads the clock, and neither is
-  // an output.
+  // mlir-runner's library prints and reads the clock.
   StringRef name = op.getCallee();
-  if ((name.starts_with("print") && op.getNumResults() == 0) ||
-      (name == "rtclock" && op.getNumResults() == 1 && op.getType(0).isF64()))
-    return Data(op.getNumResults());
+  if (name.starts_with("print") && op.getNumResults() == 0) {
+    if (op.getNumOperands() == 1 && !name.contains("Shape") &&
+        name != "printFlops")
+      machine.print(op.getOperand(0));
+    return {};
+  }
+  if ((name == "rtclock" || name == "nanoTime") && op.getNumResults() == 1) {
+    machine.hasReadClock = true;
+    return Data(1);
+  }
   fault("calls '" + name + "', which is not defined");
 }
 

@@ -55,6 +55,25 @@ Reference toReference(const Datum &datum, Type type, const Twine &name,
   return reference;
 }
 
+Reference toPrintedRow(const Datum &datum, Type type,
+                       const InterpretOptions &options) {
+  Type element = getElementTypeOrSelf(type);
+  Format format = Format::of(element);
+  bool isUnsigned = element.isUnsignedInteger() || format.width == 1;
+  View row = View::filled(countOf(datum.view.sizes));
+  int64_t next = 0;
+  forEachPosition(datum.view.sizes, [&](ArrayRef<int64_t> at) {
+    Scalar &value = row.at(next++) = datum.at(at);
+    if (!format.semantics)
+      value.bits =
+          Scalar::ofReal(double(isUnsigned ? int64_t(format.asUnsigned(value))
+                                           : value.bits))
+              .bits;
+  });
+  return toReference(row, Float64Type::get(type.getContext()),
+                     "what is printed", options);
+}
+
 size_t expectedIterations(func::FuncOp function) {
   size_t total = 0;
   function.walk([&](linalg::LinalgOp op) {
@@ -92,9 +111,9 @@ void report(const Fault &fault, const Machine &machine, func::FuncOp function) {
 
 } // namespace
 
-FailureOr<std::vector<Reference>> interpret(func::FuncOp function,
-                                            ArrayRef<Array> arguments,
-                                            const InterpretOptions &options) {
+FailureOr<Interpretation> interpret(func::FuncOp function,
+                                    ArrayRef<Array> arguments,
+                                    const InterpretOptions &options) {
   Machine machine(options);
   machine.expectedIterations = expectedIterations(function);
   try {
@@ -116,7 +135,12 @@ FailureOr<std::vector<Reference>> interpret(func::FuncOp function,
     for (const auto &[index, buffer] : buffers)
       outputs.push_back(toReference(buffer, function.getArgumentTypes()[index],
                                     "argument " + Twine(index), options));
-    return outputs;
+    if (machine.hasReadClock)
+      return Interpretation{outputs};
+    std::vector<Reference> printed;
+    for (const auto &[datum, type] : machine.printed)
+      printed.push_back(toPrintedRow(datum, type, options));
+    return Interpretation{outputs, printed};
   } catch (const Fault &fault) {
     report(fault, machine, function);
     return failure();

@@ -30,12 +30,19 @@ struct Reference {
   std::vector<int64_t> undefined;
 };
 
-/// The results of `function`, then the final contents of every memref argument.
+struct Interpretation {
+  /// The results, then the final contents of every memref argument.
+  std::vector<Reference> outputs;
+  /// The numbers of each printing op that ran, as a row of f64. Nothing where
+  /// the program has read the clock, which they may depend on.
+  std::optional<std::vector<Reference>> printed;
+};
+
 /// `arguments` fit its signature and are not changed. An access out of bounds,
 /// a failed assertion, an uninitialised value that reaches an output and the
 /// like go to the context's diagnostic handler.
-FailureOr<std::vector<Reference>>
-interpret(func::FuncOp function, ArrayRef<Array> arguments,
-          const InterpretOptions &options = {});
+FailureOr<Interpretation> interpret(func::FuncOp function,
+                                    ArrayRef<Array> arguments,
+                                    const InterpretOptions &options = {});
 
 } // namespace tw

@@ -240,6 +240,12 @@ uint32_t Machine::originOf(Operation *source, Operation *reader) {
   return entry->second;
 }
 
+void Machine::print(Value value) {
+  const Datum &datum = get(value);
+  printed.emplace_back(datum.isScalar() ? datum : datum.view.copy(),
+                       value.getType());
+}
+
 void Machine::countIterations(size_t count) {
   iterations += count;
   if (options.progress)

@@ -86,6 +86,7 @@ public:
     return binaryOp(name, type, options.precision);
   }
   void countIterations(size_t count);
+  void print(Value value);
 
   const InterpretOptions &options;
   size_t expectedIterations = 0;
@@ -93,6 +94,9 @@ public:
   DenseMap<Operation *, View> globals;
   /// For each output of the running `scf.forall`s, where its slices go.
   DenseMap<Value, std::vector<View>> sharedOutputs;
+  /// What each printing op has printed, and of which type.
+  std::vector<std::pair<Datum, Type>> printed;
+  bool hasReadClock = false;
   /// The iteration of the structured op whose body is running.
   ArrayRef<int64_t> iteration;
 

@@ -283,7 +283,10 @@ void addVectorOps(Handlers &handlers) {
       });
     return results;
   });
-  handlers.add<PrintOp>([](Machine &, PrintOp) {});
+  handlers.add<PrintOp>([](Machine &machine, PrintOp op) {
+    if (op.getSource())
+      machine.print(op.getSource());
+  });
 }
 
 } // namespace tw::interpreter

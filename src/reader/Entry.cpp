@@ -1,4 +1,5 @@
 #include "reader/Entry.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "support/Limits.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -198,6 +199,9 @@ FailureOr<Signature> signatureOf(func::FuncOp function) {
           add(function.getArgumentTypes(), "argument", signature.arguments)) ||
       failed(add(function.getResultTypes(), "result", signature.results)))
     return failure();
+  signature.hasState = llvm::any_of(
+      function->getParentOfType<ModuleOp>().getOps<memref::GlobalOp>(),
+      [](memref::GlobalOp global) { return !global.getConstant(); });
   return signature;
 }
 

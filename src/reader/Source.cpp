@@ -103,7 +103,11 @@ llvm::Expected<Source> decodeSource(Source source) {
     replace(text);
   if (source->getBuffer().contains('\0'))
     return llvm::make_error<SourceError>(
-        name, "the file holds binary data, and is neither MLIR bytecode nor "
+        name,
+        StringRef(name).ends_with(".onnx")
+            ? "ONNX files need the command of the Python package: pip install "
+              "'tilewright[onnx]'"
+            : "the file holds binary data, and is neither MLIR bytecode nor "
               "text (UTF-8, or UTF-16 with a byte-order mark)");
   if (source->getBuffer().contains('\r'))
     replace(withUnixLineEnds(source->getBuffer()));

@@ -63,6 +63,11 @@ std::string formatLocation(Location location) {
       .str();
 }
 
+std::string withPlace(Location location, const Twine &message) {
+  std::string place = formatLocation(location);
+  return (place + (place.empty() ? "" : ": ") + message).str();
+}
+
 std::string formatDiagnostic(const Diagnostic &diagnostic) {
   std::string place = formatLocation(diagnostic.getLocation());
   std::string text = formatLine(diagnostic, place);

@@ -20,6 +20,8 @@ Location fileLocation(MLIRContext &context, StringRef name);
 
 /// `file:line:column`, `file`, or empty where `location` names no file.
 std::string formatLocation(Location location);
+/// `message`, led by the place where there is one.
+std::string withPlace(Location location, const Twine &message);
 
 /// `file:line:column: error: message`, then a line for each note.
 std::string formatDiagnostic(const Diagnostic &diagnostic);

@@ -6,6 +6,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
+#include <filesystem>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -64,8 +65,12 @@ bool isStream(StringRef path) {
 
 /// Follows links, so that the file is replaced and the link stays.
 std::string resolve(StringRef path) {
-  SmallString<128> real;
-  return fs::real_path(path, real) ? path.str() : real.str().str();
+  std::filesystem::path target = path.str();
+  constexpr int maxLinks = 40;
+  std::error_code error;
+  for (int links = 0; links < maxLinks && is_symlink(target, error); ++links)
+    target = target.parent_path() / read_symlink(target, error);
+  return target;
 }
 
 } // namespace

@@ -22,6 +22,8 @@ struct ValueType {
 struct Signature {
   std::string entry;
   std::vector<ValueType> arguments, results;
+  /// Whether a call may leave something in a global for the next.
+  bool hasState = false;
 };
 
 } // namespace tw

@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import pickle
 import re
 import subprocess
@@ -96,6 +97,8 @@ def test_memrefs_are_written_in_place():
     assert spread.tolist() == [2, 0] * 4
     with pytest.raises(tilewright.Error, match="overlaps"):
         f(spread[:4], spread[1:5])
+    with pytest.raises(tilewright.Error, match="overlaps"):
+        f(spread[::2], spread[:4])
     dense.flags.writeable = False
     with pytest.raises(tilewright.Error, match="read-only"):
         f(a, dense)
@@ -108,6 +111,35 @@ def test_each_shape_is_compiled_once_until_the_limit(examples, compilations, mon
         np.testing.assert_allclose(f(random(rows, 3), b), random(rows, 3) @ b, atol=1e-5)
     assert compilations == [(), ((5, 3), (3, 2)), ((0, 3), (3, 2))]
     assert [code.results[0].shape for code in f._specialised.values()] == [[5, 2], [0, 2]]
+
+
+def test_a_dynamic_program_that_uses_one_dialect():
+    f = tilewright.compile("func.func @main(%a: tensor<?xi8>) -> tensor<?xi8> { return %a : tensor<?xi8> }")
+    assert f(np.array([1, 200], np.uint8)).view(np.uint8).tolist() == [1, 200]
+
+
+def test_all_shapes_share_the_globals():
+    count = tilewright.compile("""
+    memref.global "private" @calls : memref<i32> = dense<0>
+    func.func @main(%any: tensor<?xf32>) -> i32 {
+      %calls = memref.get_global @calls : memref<i32>
+      %one = arith.constant 1 : i32
+      %earlier = memref.atomic_rmw addi %one, %calls[] : (i32, memref<i32>) -> i32
+      return %earlier : i32
+    }""")
+    assert [count(random(size)) for size in (1, 2, 1)] == [0, 1, 2]
+
+
+def test_a_fork_during_a_compilation(monkeypatch):
+    f, started, compile = add("?xf32"), threading.Event(), _native.compile
+    monkeypatch.setattr(_native, "compile", lambda *arguments: started.set() or compile(*arguments))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(f, [1], [1])
+        started.wait()
+        child = multiprocessing.get_context("fork").Process(target=f, args=([1, 2], [3, 4]), daemon=True)
+        child.start()
+        child.join(300)
+    assert child.exitcode == 0
 
 
 def test_dynamic_memrefs(examples):

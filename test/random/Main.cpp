@@ -208,10 +208,8 @@ int main(int count, char **values) {
                               "Tests Tilewright on random programs.\n");
 
   std::unique_ptr<MLIRContext> context = makeContext();
-  // Loaded once here, they cost the children nothing.
-  for (StringRef dialect :
-       {"func", "linalg", "scf", "vector", "llvm", "transform"})
-    context->getOrLoadDialect(dialect);
+  // Loaded once here, it costs the children nothing.
+  context->getOrLoadDialect("transform");
 
   std::map<Outcome, int> counts;
   unsigned failures = 0;

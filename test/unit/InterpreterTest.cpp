@@ -22,12 +22,12 @@ std::string evaluate(const std::string &type, const std::string &body,
                                  "func.func @f() -> " + type + " {" + body +
                                      "\nreturn %r : " + type + "}",
                                  "f");
-  FailureOr<std::vector<Reference>> outputs;
+  FailureOr<Interpretation> run;
   if (module)
-    outputs = interpret(*findEntry(*module, ""), {}, {precision});
-  if (failed(outputs))
+    run = interpret(*findEntry(*module, ""), {}, {precision});
+  if (failed(run))
     return StringRef(text).split('\n').first.str();
-  const Array &values = outputs->front().values;
+  const Array &values = run->outputs.front().values;
   for (int64_t index = 0; index < values.size(); ++index)
     text += (index ? " " : "") + values.formatElement(index);
   return text;

@@ -5,6 +5,18 @@
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tw {
+namespace {
+
+void report(StringRef name, const Agreement &agreement) {
+  llvm::outs() << name << llvm::formatv(": error {0:e1}", agreement.error);
+  if (agreement.illConditioned)
+    llvm::outs() << ", as the program's own float types explain";
+  if (agreement.isAllNaN)
+    llvm::outs() << ", but every element is NaN; give other inputs with -i";
+  llvm::outs() << '\n';
+}
+
+} // namespace
 
 Status checkCommand(CommandLine &line) {
   CheckOptions options;
@@ -42,14 +54,11 @@ Status checkCommand(CommandLine &line) {
     return Failed;
 
   session.clearProgress();
-  for (auto [output, agreement] : llvm::enumerate(result.outputs)) {
-    llvm::outs() << outputName(program->signature, output)
-                 << llvm::formatv(": error {0:e1}", agreement.error);
-    if (agreement.illConditioned)
-      llvm::outs() << ", as the program's own float types explain";
-    llvm::outs() << '\n';
-  }
-  if (result.outputs.empty())
+  for (auto [output, agreement] : llvm::enumerate(result.outputs))
+    report(outputName(program->signature, output), agreement);
+  if (result.printed)
+    report("printed numbers", *result.printed);
+  if (result.outputs.empty() && !result.printed)
     llvm::outs() << "ok: the program is well defined, and has no outputs to "
                     "compare\n";
   else

@@ -3,7 +3,13 @@
 // RUN: tilewright check %s | FileCheck %s --check-prefix=CHECKED
 // RUN: tilewright bench %s --seconds 0.01 --json | python3 -m json.tool
 // CHECKED-NOT: Memref
-// CHECKED: ok: the program is well defined
+// CHECKED: printed numbers: error 0
+// CHECKED-NEXT: ok: the compiled program agrees
+
+// What is printed is compared.
+// RUN: sed 's/1, -2]/1, -3]/' %s > %t.mlir
+// RUN: not tilewright check %s %t.mlir 2>&1 | FileCheck %s --check-prefix=OTHER
+// OTHER: error: what is printed differs {{.*}} in print 1, element [1] is -3 instead of -2
 
 func.func private @printMemrefF32(tensor<*xf32>)
 

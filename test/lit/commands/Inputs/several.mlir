@@ -50,3 +50,14 @@ func.func @halves(%x: tensor<2xbf16>, %y: f16, %flag: i1) -> (tensor<2xbf16>, f1
   %negated = arith.negf %y : f16
   return %sum, %negated, %flag : tensor<2xbf16>, f16, i1
 }
+
+func.func @divide(%a: i32, %b: i32) -> i32 {
+  %quotient = arith.divsi %a, %b : i32
+  return %quotient : i32
+}
+
+func.func @square(%flat: tensor<?xf32>, %side: index) -> tensor<?x?xf32> {
+  %shape = tensor.from_elements %side, %side : tensor<2xindex>
+  %square = tensor.reshape %flat(%shape) : (tensor<?xf32>, tensor<2xindex>) -> tensor<?x?xf32>
+  return %square : tensor<?x?xf32>
+}
