@@ -10,6 +10,8 @@ constexpr double level2BytesPerCycle = 28, level3BytesPerCycle = 12,
                  memoryBytesPerCycle = 6;
 /// Starting a run of addresses costs as much as this many bytes of it.
 constexpr double runStartBytes = 400;
+/// The runs that the prefetchers follow side by side.
+constexpr double maxStreams = 8;
 constexpr double launchCycles = 200, taskCycles = 40, wakeCycles = 2500;
 
 int offsetVariable(unsigned loop) { return firstTileVariable - 2 * loop; }
@@ -122,13 +124,19 @@ public:
         tasks *= trips[loop];
     }
     threads = std::min<double>(target.threads, tasks);
+    // What only streams through displaces less than its size. Sweeps, though,
+    // fetch their next tile early.
+    bool isSweep = llvm::none_of(model.steps, [](const StepModel &step) {
+      return step.tile->columnOperand || step.stage->storesWindow();
+    });
+    double streamedShare = isSweep ? 1 : 0.4;
     for (const StepModel &step : model.steps)
       for (const Operand &operand : step.operands)
         if (operand.isWritten || !(operand.isScratch || operand.wasRead))
-          // What only streams through displaces less than its size.
           workingSet +=
-              bytesOf(operand) *
-              (operand.isScratch || staysFor(step, operand) ? 1 : 0.4);
+              bytesOf(operand) * (operand.isScratch || staysFor(step, operand)
+                                      ? 1
+                                      : streamedShare);
     for (const StepModel &step : ArrayRef(model.steps).drop_back())
       scratchBytes += bytesOf(step.operands.back());
   }
@@ -210,16 +218,21 @@ private:
     return count;
   }
 
+  bool splitsReduction() const {
+    return !kernel.order.empty() &&
+           kernel.order.back() >= model.steps.back().stage->parallelLoops;
+  }
+
   /// The bytes of the operand that are next to each other.
   double runBytes(const Operand &operand) const {
     const Tensor &tensor = graph.tensors[operand.tensor];
-    if (operand.isScratch || tensor.layout.isBlocked())
+    if (operand.isScratch || (tensor.layout.isBlocked() && !splitsReduction()))
       return bytesOf(operand);
     double bytes = tensor.elementBytes();
     for (const Axis &axis : llvm::reverse(tensor.layout.axes)) {
       int64_t size = evaluate(operand.sizes[axis.dimension]);
-      bytes *= size;
-      if (size < graph.typical(tensor.shape[axis.dimension]))
+      bytes *= axis.count ? axis.count : llvm::divideCeil(size, axis.step);
+      if (!axis.count && size < graph.typical(tensor.shape[axis.dimension]))
         break;
     }
     return bytes;
@@ -326,7 +339,7 @@ private:
           tile.columnOperand && tile.columnOperand->id == operand.tensor;
       bool isPacked = graph.tensors[operand.tensor].layout.isBlocked();
       // A narrow walk breaks long runs, unless what it skips stays at hand.
-      bool walksNarrowly = isColumns         ? !isPacked && shape.depth > 16
+      bool walksNarrowly = isColumns ? !isPacked && shape.depth > maxStreams
                            : tile.transposes ? operand.isWritten != rowsOutside
                                              : !isRows && !rowsOutside;
       if (walksNarrowly && !isPacked && shape.columns > tile.width())
@@ -362,10 +375,14 @@ private:
           isRows == rowsOutside ? slice / (isRows ? rowTiles : panels) : slice;
       memory += fetchCycles(
           operand, again * missRatio(1.15 * kept, target.level2Bytes), run);
-      nearby += (again * missRatio(1.5 * kept, target.level1Bytes) +
-                 runs * bytesOf(operand) *
-                     missRatio(workingSet, target.level1Bytes)) /
-                level2BytesPerCycle;
+      // No tile size keeps in the first cache what is used once.
+      bool isStreamed =
+          isColumns && !operand.isScratch && !staysFor(step, operand);
+      nearby +=
+          (again * missRatio(1.5 * kept, target.level1Bytes) +
+           runs * bytesOf(operand) *
+               (isStreamed ? 1 : missRatio(workingSet, target.level1Bytes))) /
+          level2BytesPerCycle;
     }
     if (!tile.columnOperand)
       return overlapped(compute + 0.08 * nearby, memory) + stall;
