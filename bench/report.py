@@ -12,6 +12,8 @@ OURS = "Tilewright"
 Rows = dict[str, dict[str, Any]]
 # Per suite and thread count: a caption, and the rows.
 Results = dict[str, dict[str, dict[str, Any]]]
+# The suites that time Tilewright against itself.
+PAIRS = {"dynamic": ("static", "dynamic"), "tune": ("automatic", "tuned")}
 
 
 def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -69,10 +71,11 @@ def table(suite: str, rows: Rows) -> str:
             for label, row in rows.items()
         ]
         return _table(["Graph", "Ops", "Ops in the fused loops", "Milliseconds", "Microseconds an op"], lines)
-    if suite == "dynamic":
-        pairs = {label: (row["seconds"]["static"], row["seconds"]["dynamic"]) for label, row in rows.items()}
+    if suite in PAIRS:
+        first, second = PAIRS[suite]
+        pairs = {label: (row["seconds"][first], row["seconds"][second]) for label, row in rows.items()}
         lines = [[label, *map(_milliseconds, pair), f"{pair[0] / pair[1]:.2f}x"] for label, pair in pairs.items()]
-        return _table(["Milliseconds", "Static", "Dynamic", "Dynamic speed"], lines)
+        return _table(["Milliseconds", first.title(), second.title(), f"{second.title()} speed"], lines)
     return _race_table(rows)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ Rows = Iterator[tuple[str, dict[str, Any]]]
 TOLERANCE = 1e-4
 # Some peers choose Winograd variants that round more.
 PEER_TOLERANCE = 1e-3
+# Each trial is a compilation, so a large program gets more time.
+COMPILATIONS_TO_TUNE = 15
 
 
 @dataclass
@@ -63,6 +65,22 @@ def race(suite: str, settings: Settings) -> Rows:
                 print(f"{workload.name}: {name} failed: {str(failure)[:300]}", file=sys.stderr)
                 row["failed"].append(name)
         yield workload.name, row | {"seconds": in_turns(calls)}
+
+
+def tune(settings: Settings) -> Rows:
+    """The automatic schedule against the one that `tune` finds, which is kept beside the export."""
+    for workload in chain.from_iterable(workloads.SUITES.values()):
+        if not settings.wants(workload.name):
+            continue
+        entrant = Entrant(workload, settings.exports, settings.threads)
+        program, wanted = entrant.linalg(), entrant.reference()
+        schedule = program.with_suffix(".tuned.mlir")
+        bind = partial(commands.compile_and_bind, settings.commands, program, [*entrant.inputs], wanted.shape)
+        automatic, cost = bind()
+        seconds = 10 + COMPILATIONS_TO_TUNE * cost.seconds
+        commands.run(settings.commands / "tilewright", "tune", program, "-o", schedule, "--seconds", seconds)
+        calls = {"automatic": automatic, "tuned": bind("--schedule", schedule)[0]}
+        yield workload.name, {"seconds": in_turns({kind: checked(calls[kind], wanted, TOLERANCE) for kind in calls})}
 
 
 def dynamic(settings: Settings) -> Rows:
@@ -127,6 +145,7 @@ def accuracy(settings: Settings) -> Rows:
 
 SUITES: dict[str, Callable[[Settings], Rows]] = {
     **{name: partial(race, name) for name in workloads.SUITES},
+    "tune": tune,
     "dynamic": dynamic,
     "scaling": scaling,
     "torch-compile": torch_compile,
