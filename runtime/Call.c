@@ -68,8 +68,16 @@ const char *twLastError(void) {
   return thread.lastError ? thread.lastError : "";
 }
 
+Heap *twOwnHeap(void) { return thread.heap; }
+
+static Heap *requireHeap(void) {
+  if (!thread.heap && !(thread.heap = twTakeHeap()))
+    twFail(TW_OUT_OF_MEMORY);
+  return thread.heap;
+}
+
 void *twAllocate(int64_t bytes) {
-  void *memory = twAllocateFrom(thread.heap, bytes);
+  void *memory = twAllocateFrom(requireHeap(), bytes);
   if (!memory)
     twFail(TW_OUT_OF_MEMORY);
   return memory;
@@ -91,7 +99,7 @@ void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
   if (tasks <= 0)
     return;
   double start = profile ? twSeconds() : 0;
-  Scratch *scratch = twScratchOf(thread.heap);
+  Scratch *scratch = twScratchOf(requireHeap());
   if (!twReserve(scratch, scratchBytes))
     twFail(TW_OUT_OF_MEMORY);
   Job job = {kernel, slots, tasks, scratchBytes};
@@ -100,6 +108,14 @@ void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
       kernel(slots, scratch->bytes, task, task - 1);
   if (profile && number >= 0)
     profile[number] += twSeconds() - start;
+}
+
+void twRunTrips(TwKernel *trip, const uint64_t *slots, int64_t trips) {
+  Job job = {trip, slots, trips, 0};
+  /* A few trips would leave more threads idle than their kernels do. */
+  if (profile || 2 * trips <= twThreads() || !twRunOnWorkers(&job, NULL))
+    for (int64_t number = 0; number < trips; ++number)
+      trip(slots, NULL, number, number - 1);
 }
 
 static void profileInto(double *seconds) { profile = seconds; }

@@ -123,11 +123,15 @@ Heap *twTakeHeap(void) {
   return calloc(1, sizeof(Heap));
 }
 
-void twReturnHeap(Heap *heap) {
+void twResetHeap(Heap *heap) {
   for (Block *block = heap->owned; heap->unreleased; block = block->nextOwned)
     twReleaseTo(heap, block + 1);
   if (heap->grew)
     trim(heap);
+}
+
+void twReturnHeap(Heap *heap) {
+  twResetHeap(heap);
   for (int i = 0; i < MaxIdleHeaps; ++i) {
     Heap *vacant = NULL;
     if (atomic_compare_exchange_strong(&idleHeaps[i], &vacant, heap))

@@ -18,8 +18,12 @@ bool twReserve(Scratch *scratch, int64_t bytes);
    nothing. */
 typedef struct Heap Heap;
 Heap *twTakeHeap(void);
-/* Also takes back what the call did not release. */
+/* Takes back what was not released. */
+void twResetHeap(Heap *heap);
+/* Resets it too. */
 void twReturnHeap(Heap *heap);
+/* This thread's. A worker has none until a trip allocates. */
+Heap *twOwnHeap(void);
 void *twAllocateFrom(Heap *heap, int64_t bytes);
 void twReleaseTo(Heap *heap, void *memory);
 Scratch *twScratchOf(Heap *heap);
@@ -36,6 +40,7 @@ typedef struct {
    are serving another call. */
 bool twRunOnWorkers(const Job *job, void *scratch);
 void twSetThreads(int count);
+int twThreads(void);
 double twSeconds(void);
 /* Told of each number that the program prints. */
 void twNotePrinted(double value);

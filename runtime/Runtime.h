@@ -42,6 +42,9 @@ typedef void TwKernel(const uint64_t *slots, void *scratch, int64_t task,
 /* `number` is the kernel's place in a profile, or negative for none. */
 void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
               int64_t scratchBytes, int64_t isThreaded, int64_t number);
+/* The trips of a parallel loop, which may allocate and launch kernels. They get
+   no scratch. */
+void twRunTrips(TwKernel *trip, const uint64_t *slots, int64_t trips);
 
 #ifdef __cplusplus
 }

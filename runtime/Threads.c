@@ -83,10 +83,15 @@ static void *serve(void *argument) {
   double idleSince = twSeconds();
   for (unsigned spins = 0;; ++spins) {
     int state = self->state;
-    if (state == Dismissed)
+    if (state == Dismissed) {
+      if (twOwnHeap())
+        twReturnHeap(twOwnHeap());
       return NULL;
+    }
     if (state == Invited && move(self, Invited, Working)) {
       takePart(self);
+      if (twOwnHeap())
+        twResetHeap(twOwnHeap());
       self->state = Idle;
       idleSince = twSeconds();
     } else if (state == Asleep) {
@@ -103,7 +108,7 @@ static void *serve(void *argument) {
 
 void twSetThreads(int count) { pool.wanted = count; }
 
-static int wantedThreads(void) {
+int twThreads(void) {
   int count = pool.wanted;
   if (count <= 0) {
     const char *text = getenv("TILEWRIGHT_NUM_THREADS");
@@ -136,7 +141,7 @@ static int prepareWorkers(int count, int64_t scratchBytes) {
 }
 
 bool twRunOnWorkers(const Job *job, void *scratch) {
-  int count = wantedThreads();
+  int count = twThreads();
   if (count > job->tasks)
     count = (int)job->tasks;
   if (count <= 1 || atomic_exchange(&pool.isBusy, true))

@@ -189,6 +189,9 @@ void ProgramBuilder::add(Outlined &outlined, const Schedule &schedule) {
 
   size_t first = report.kernels.size();
   describeKernels(graph, schedule, report);
+  for (KernelReport &kernel : llvm::drop_begin(report.kernels, first))
+    if (!outlined.runsOnce)
+      kernel.flops = kernel.executedFlops = kernel.bytes = 0;
   MemoryPlan plan = planMemory(graph, schedule.kernels, [&](TensorId id) {
     return graph.tensors[id].role == Tensor::Temporary;
   });

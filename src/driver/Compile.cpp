@@ -4,6 +4,7 @@
 #include "backend/Build.h"
 #include "backend/Library.h"
 #include "backend/Link.h"
+#include "backend/ParallelLoops.h"
 #include "backend/Prepare.h"
 #include "graph/Constants.h"
 #include "reader/Entry.h"
@@ -37,6 +38,7 @@ public:
       return failure();
     outline(module, boundary);
     addDeallocations(module);
+    threadParallelLoops(module, outlines);
     addSlotWrapper(boundary.call, "twEntry");
     addSlotWrapper(boundary.shapes, "twShapes");
 

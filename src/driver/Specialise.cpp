@@ -1,4 +1,4 @@
-#include "api/Specialise.h"
+#include "driver/Specialise.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"

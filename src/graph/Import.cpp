@@ -3,6 +3,7 @@
 #include "graph/Body.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "support/Diagnostics.h"
@@ -94,6 +95,10 @@ ElementsAttr constantElements(Value value) {
 } // namespace
 
 bool isView(Operation *op) {
+  // A graph that read through this slice would seem to read other trips' tiles.
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    if (auto shared = dyn_cast<BlockArgument>(slice.getSource()))
+      return !isa<scf::ForallOp>(shared.getOwner()->getParentOp());
   return isa<tensor::CastOp, tensor::ExtractSliceOp, tensor::ExpandShapeOp,
              tensor::CollapseShapeOp, tensor::EmptyOp>(op);
 }

@@ -217,8 +217,11 @@ public:
   void outlineIn(Block &block) {
     std::optional<Run> run;
     auto close = [&] {
-      if (run)
-        run->replaceByCall();
+      if (!run)
+        return;
+      run->replaceByCall();
+      outlines.graphs.back().runsOnce = isEntry && block.isEntryBlock() &&
+                                        isa<func::FuncOp>(block.getParentOp());
       run.reset();
     };
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {

@@ -14,6 +14,8 @@ struct Outlined {
   std::unique_ptr<Graph> graph;
   /// Per scalar parameter of the graph, the function's argument.
   SmallVector<unsigned> parameters;
+  /// Whether each call of the program calls it once.
+  bool runsOnce = false;
 };
 
 struct Outlines {

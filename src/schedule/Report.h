@@ -25,8 +25,8 @@ struct KernelReport {
   std::vector<std::string> remarks;
   /// The kernels whose results this one reads.
   std::vector<unsigned> producers;
-  /// Per call, and 0 where extents are dynamic. `flops` counts the source
-  /// program's work; Winograd's `executedFlops` are fewer.
+  /// Per call, and 0 where extents are dynamic or it runs in a loop. `flops`
+  /// counts the source program's work; Winograd's `executedFlops` are fewer.
   double flops = 0, executedFlops = 0, bytes = 0;
   int64_t scratchBytes = 0;
 };

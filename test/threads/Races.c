@@ -29,11 +29,24 @@ static void second(const uint64_t *slots, void *scratch, int64_t task,
       ((uint64_t *)slots[Between])[Tasks - 1 - task];
 }
 
+/* A trip of a parallel loop has memory and kernels of its own. */
+static void trip(const uint64_t *given, void *scratch, int64_t number,
+                 int64_t previous) {
+  uint64_t *own = twAllocate(Tasks * sizeof(uint64_t));
+  uint64_t slots[Slots] = {given[Seed], given[FailingTask], 0, (uintptr_t)own};
+  twLaunch(first, slots, Tasks, 64, 1, -1);
+  ((uint64_t *)given[Between])[number] = own[number];
+  twRelease(own);
+}
+
 void twEntry(const uint64_t *given) {
   void *between = twAllocate(Tasks * sizeof(uint64_t));
   uint64_t slots[Slots] = {given[Seed], given[FailingTask], given[Result],
                            (uintptr_t)between};
-  twLaunch(first, slots, Tasks, 64 * (1 + given[Seed]), 1, -1);
+  if (given[Seed] % 3 == 0)
+    twRunTrips(trip, slots, Tasks);
+  else
+    twLaunch(first, slots, Tasks, 64 * (1 + given[Seed]), 1, -1);
   twLaunch(second, slots, Tasks, 0, 1, -1);
   twRelease(between);
 }

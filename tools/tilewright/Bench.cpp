@@ -1,6 +1,8 @@
 #include "Commands.h"
 #include "Inputs.h"
 #include "driver/Timing.h"
+#include "driver/Work.h"
+#include "reader/Entry.h"
 #include "support/Crash.h"
 #include "support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
@@ -20,21 +22,11 @@ std::optional<double> gigaflops(double flops, double seconds) {
   return flops / seconds / 1e9;
 }
 
-double totalFlops(const Report &report) {
-  double flops = 0;
-  for (const KernelReport &kernel : report.kernels) {
-    if (kernel.flops == 0 && llvm::is_contained(kernel.extents, -1))
-      return 0;
-    flops += kernel.flops;
-  }
-  return flops;
-}
-
 double spread(const Timing &timing) {
   return (timing.high - timing.low) / timing.median;
 }
 
-void printJson(const Compiled &compiled, const Timing &timing,
+void printJson(const Compiled &compiled, const Timing &timing, double flops,
                double compileSeconds) {
   const Report &report = compiled.report;
   json::Array kernels;
@@ -57,7 +49,7 @@ void printJson(const Compiled &compiled, const Timing &timing,
                    {"median_seconds", timing.median},
                    {"min_seconds", timing.fastest},
                    {"spread", spread(timing)},
-                   {"gflops", gigaflops(totalFlops(report), timing.median)},
+                   {"gflops", gigaflops(flops, timing.median)},
                    {"compile_seconds", compileSeconds},
                    {"arena_bytes", report.arenaBytes},
                    {"peak_live_bytes", report.peakLiveBytes},
@@ -66,7 +58,7 @@ void printJson(const Compiled &compiled, const Timing &timing,
   llvm::outs() << llvm::formatv("{0:2}\n", whole);
 }
 
-void printText(const Compiled &compiled, const Timing &timing,
+void printText(const Compiled &compiled, const Timing &timing, double flops,
                double compileSeconds) {
   const Report &report = compiled.report;
   raw_ostream &out = llvm::outs();
@@ -74,7 +66,7 @@ void printText(const Compiled &compiled, const Timing &timing,
                        printable(compiled.signature.entry), report.cpu,
                        formatSeconds(timing.median), spread(timing),
                        formatSeconds(timing.fastest));
-  if (auto rate = gigaflops(totalFlops(report), timing.median))
+  if (auto rate = gigaflops(flops, timing.median))
     out << llvm::formatv(", {0:F1} GFLOP/s", *rate);
   out << llvm::formatv("\n{0} calls; compiled in {1}; arena {2}; weights {3}\n",
                        timing.calls, formatSeconds(compileSeconds),
@@ -121,6 +113,9 @@ Status benchCommand(CommandLine &line) {
       inputs.load(session, program->signature);
   if (failed(arguments))
     return Failed;
+  double flops = countFlops(*findEntry(*program->module, session.options.entry),
+                            *arguments)
+                     .value_or(0);
   auto start = std::chrono::steady_clock::now();
   FailureOr<Compiled> compiled = session.compile(*program);
   if (failed(compiled))
@@ -143,7 +138,8 @@ Status benchCommand(CommandLine &line) {
   if (!timing)
     return session.fail(timing.takeError());
   session.clearProgress();
-  (asJson ? printJson : printText)(*compiled, *timing, compileTime.count());
+  (asJson ? printJson : printText)(*compiled, *timing, flops,
+                                   compileTime.count());
   return Done;
 }
 
