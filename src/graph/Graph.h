@@ -105,6 +105,8 @@ struct Graph {
   std::vector<Symbol> symbols;
   /// Constants that had to be unpacked.
   std::deque<std::vector<char>> ownedData;
+  /// The known tensors that a call reads. Set once their layouts are chosen.
+  double weightBytes = 0;
 
   TensorId addTensor(Type element, ArrayRef<Index> shape);
   Expr load(TensorId tensor, ArrayRef<Index> indices, Expr outside = nullptr);

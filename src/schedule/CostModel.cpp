@@ -243,6 +243,9 @@ private:
     double total = operand.isScratch ? workingSet
                                      : graph.typicalVolume(tensor.shape) *
                                            tensor.elementBytes();
+    // All the other weights pass through the cache before one is used again.
+    if (tensor.isKnown())
+      total = std::max(total, graph.weightBytes);
     double fromMemory = missRatio(2 * total, target.level3Bytes);
     double perByte = fromMemory / memoryBytesPerCycle +
                      (1 - fromMemory) / level3BytesPerCycle;

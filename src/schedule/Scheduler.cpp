@@ -19,6 +19,19 @@ void makeNamesUnique(Graph &graph) {
       stage.name += std::to_string(earlier + 1);
 }
 
+void measureWeights(Graph &graph) {
+  DenseSet<TensorId> seen;
+  for (const Stage &stage : graph.stages) {
+    if (graph.tensors[stage.result].isKnown())
+      continue;
+    for (TensorId id : stage.tensorsRead())
+      if (const Tensor &tensor = graph.tensors[id];
+          tensor.isKnown() && seen.insert(id).second)
+        graph.weightBytes +=
+            graph.typicalVolume(tensor.shape) * tensor.elementBytes();
+  }
+}
+
 /// Packed weights that a kernel reads a block of columns at a time are stored
 /// block by block, so that each call streams through them once, in order.
 void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
@@ -71,6 +84,7 @@ llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
 
   Schedule schedule{assignLayouts(graph, target)};
   makeNamesUnique(graph);
+  measureWeights(graph);
   if (llvm::Error error =
           groupKernels(graph, target, options.given, made, schedule))
     return error;
