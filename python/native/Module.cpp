@@ -85,6 +85,8 @@ nb::object call(const Function &function, nb::tuple given, bool isConverted) {
 NB_MODULE(_native, module) { // NOLINT
   nb::exception<Error>(module, "Error", PyExc_RuntimeError).attr("__module__") =
       "tilewright";
+  // PyTorch keeps compiled functions until after the interpreter has ended.
+  nb::set_leak_warnings(false);
   module.attr("version") = version();
 
   nb::class_<Type>(module, "Type")

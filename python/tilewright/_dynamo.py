@@ -87,14 +87,20 @@ class _Graph:
             raise ValueError("it needs gradients; call it under torch.no_grad()")
         if any(tensor.device.type != "cpu" for tensor in tensors):
             raise ValueError("its tensors are not on the CPU")
+        if any(node.target is torch._assert_async for node in self._graph.graph.nodes):
+            raise ValueError("its export would drop an assertion")
         free = [at for at in self._others if torch.is_tensor(inputs[at])]
         examples = [inputs[at].detach().clone() for at in free]
         function = compile(
             export.from_torch(_Frozen(self._graph, inputs, free), *examples), threads=torch.get_num_threads()
         )
         # The export has shown that the graph has no effects, so it may run once more.
-        eager = self._graph(*inputs)
-        outputs = _outputs.Outputs(inputs, eager)
+        apart = [_outputs.with_own_storage(value) if at in free else value for at, value in enumerate(inputs)]
+        with torch.set_grad_enabled(mode := torch.is_grad_enabled()):
+            eager = self._graph(*apart)
+            if torch.is_grad_enabled() != mode:
+                raise ValueError("it turns gradients on or off")
+        outputs = _outputs.Outputs(apart, eager)
 
         def run(*given: Any) -> tuple[torch.Tensor, ...]:
             results = function(*[given[at].detach().resolve_neg() for at in free])

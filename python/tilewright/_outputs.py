@@ -33,6 +33,13 @@ def _as_tensor(array: _arrays.Array, dtype: torch.dtype) -> torch.Tensor:
     return tensor if tensor.dtype == dtype else tensor.view(dtype)
 
 
+def with_own_storage(tensor: torch.Tensor) -> torch.Tensor:
+    """Two inputs may share memory in one call only, which would hide whose view an output is."""
+    storage = tensor.untyped_storage().clone()
+    copy = tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    return torch._neg_view(copy) if tensor.is_neg() else copy
+
+
 class Outputs:
     """Later code may rely on strides, or write through one view and read another."""
 

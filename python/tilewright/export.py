@@ -33,6 +33,20 @@ def _refuse_effects(program: torch.export.ExportedProgram) -> None:
             raise ValueError(f"{node.target} draws random numbers; is the model in eval mode?")
 
 
+def _refuse_unsigned_arithmetic(program: torch.export.ExportedProgram) -> None:
+    """torch-mlir takes unsigned bytes for signed in most ops, and only large values show it."""
+    import torch
+
+    aten = torch.ops.aten
+    moves = (aten.view, aten.permute, aten.transpose, aten.slice, aten.select, aten.unsqueeze, aten.expand, aten.clone)
+    for node in program.graph.nodes:
+        op, result = getattr(node.target, "overloadpacket", None), node.meta.get("val")
+        if op in moves or not torch.is_tensor(result) or (op is aten._to_copy and result.is_floating_point()):
+            continue
+        if any(getattr(operand.meta.get("val"), "dtype", None) == torch.uint8 for operand in node.all_input_nodes):
+            raise ValueError(f"{node.target} computes on uint8; convert with .float() first")
+
+
 def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
     """The program, weights included, that `model` computes on tensors shaped like `inputs`."""
     _require("torch", "torch", "torch_mlir")
@@ -44,6 +58,7 @@ def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch's, about its own internals.
         program = torch.export.export(model, inputs).run_decompositions(get_decomposition_table())
         _refuse_effects(program)
+        _refuse_unsigned_arithmetic(program)
         # The importer looks for every buffer in the state, where those that are not saved are missing.
         for name in program.graph_signature.non_persistent_buffers:
             program.state_dict[name] = program.constants[name]

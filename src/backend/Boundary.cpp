@@ -13,6 +13,7 @@
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "reader/Entry.h"
 
 namespace tw {
 namespace {
@@ -194,25 +195,32 @@ void storeExtents(ImplicitLocOpBuilder &b, Value result, Value destination) {
                             arith::ConstantIndexOp::create(b, i).getResult());
 }
 
-/// Asking for extents must not change the program's state.
-void copyGlobals(func::FuncOp function) {
+/// Asking for extents must not change the program's state. The function works
+/// on copies of the globals, or restores those that its callees may write.
+void protectGlobals(func::FuncOp function) {
   auto b =
       ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
   SymbolTableCollection tables;
-  SmallVector<memref::GetGlobalOp> references;
-  function.walk([&](memref::GetGlobalOp op) {
-    if (!tables.lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr())
-             .getConstant())
-      references.push_back(op);
-  });
-  DenseMap<Attribute, Value> copies;
-  for (memref::GetGlobalOp op : references) {
-    Value &copy = copies[op.getNameAttr()];
-    if (!copy) {
-      copy = memref::AllocOp::create(b, op.getType());
-      memref::CopyOp::create(b, b.clone(*op)->getResult(0), copy);
-    }
-    op.replaceAllUsesWith(copy);
+  llvm::MapVector<Attribute, SmallVector<memref::GetGlobalOp>> references;
+  for (func::FuncOp reached : reachableFunctions(function))
+    reached.walk([&](memref::GetGlobalOp op) {
+      if (!tables
+               .lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr())
+               .getConstant())
+        references[op.getNameAttr()].push_back(op);
+    });
+  for (auto &[name, ops] : references) {
+    Value global = b.clone(*ops.front())->getResult(0);
+    Value copy = memref::AllocOp::create(b, ops.front().getType());
+    memref::CopyOp::create(b, global, copy);
+    if (function->isAncestor(ops.back()))
+      for (memref::GetGlobalOp op : ops)
+        op.replaceAllUsesWith(copy);
+    else
+      forEachReturn(function,
+                    [&](ImplicitLocOpBuilder &atExit, func::ReturnOp) {
+                      memref::CopyOp::create(atExit, copy, global);
+                    });
   }
 }
 
@@ -249,7 +257,7 @@ Boundary adaptToC(func::FuncOp entry) {
   entry.setName("tw.call");
   if (isDynamic) {
     adapt(shapes, /*isPrivate=*/true, extentsBuffer, storeExtents);
-    copyGlobals(shapes);
+    protectGlobals(shapes);
     keepOnlyShapes(shapes);
   } else {
     shapes.removeArgAttrsAttr();

@@ -6,9 +6,12 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace tw {
@@ -70,9 +73,54 @@ void allocateEmpty(tensor::EmptyOp op) {
   op.erase();
 }
 
+/// An access inside a `vector.mask` could not be given a copy of its tensor.
+void unmaskAccesses(ModuleOp module) {
+  SmallVector<Operation *> masks;
+  module.walk([&](vector::MaskOp op) { masks.push_back(op); });
+  RewritePatternSet patterns(module.getContext());
+  vector::populateVectorMaskLoweringPatternsForSideEffectingOps(patterns);
+  vector::MaskOp::getCanonicalizationPatterns(patterns, module.getContext());
+  // Folding other ops would hide a graph's read, as above.
+  (void)applyOpPatternsGreedily(masks, std::move(patterns),
+                                GreedyRewriteConfig().setStrictness(
+                                    GreedyRewriteStrictness::ExistingOps));
+}
+
+/// Upstream does not see that storing one tile may overwrite the next one's
+/// source.
+void copyLaterTiles(scf::InParallelOp stores) {
+  if (stores.getYieldingOps().empty())
+    return;
+  OpBuilder builder(stores);
+  for (Operation &op : llvm::drop_begin(stores.getYieldingOps()))
+    if (auto store = dyn_cast<tensor::ParallelInsertSliceOp>(op);
+        store && !store.getSource().getDefiningOp<bufferization::ToTensorOp>())
+      store.getSourceMutable().assign(bufferization::AllocTensorOp::create(
+          builder, op.getLoc(), store.getSourceType(), {}, store.getSource()));
+}
+
+/// Where a view's strides do not suit a graph, upstream copies it to a buffer
+/// with the graph's own layout, which leaves strides open and so is invalid.
+void allocateDensely(memref::AllocOp op) {
+  if (op.getSymbolOperands().size() ==
+      op.getType().getLayout().getAffineMap().getNumSymbols())
+    return;
+  OpBuilder builder(op);
+  Value dense = memref::AllocOp::create(
+      builder, op.getLoc(),
+      MemRefType::get(op.getType().getShape(), op.getType().getElementType()),
+      op.getDynamicSizes());
+  op.replaceAllUsesWith(
+      memref::CastOp::create(builder, op.getLoc(), op.getType(), dense)
+          .getResult());
+  op.erase();
+}
+
 } // namespace
 
 LogicalResult bufferize(ModuleOp module) {
+  unmaskAccesses(module);
+  module.walk(copyLaterTiles);
   module.walk(allocateEmpty);
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
@@ -82,11 +130,14 @@ LogicalResult bufferize(ModuleOp module) {
   // Also drops the views and constants that graphs have read through.
   deduplicate(module);
   PassManager passes(module.getContext()), cleanUp(module.getContext());
+  passes.enableVerifier(false);
+
   passes.addPass(bufferization::createOneShotBufferizePass(options));
   passes.addPass(memref::createExpandReallocPass());
   passes.addPass(createCanonicalizerPass());
   if (failed(passes.run(module)))
     return failure();
+  module.walk(allocateDensely);
   deduplicate(module);
   cleanUp.addPass(createCanonicalizerPass());
   return cleanUp.run(module);

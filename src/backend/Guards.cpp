@@ -4,8 +4,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace tw {
 namespace {
@@ -38,7 +38,7 @@ void checkAllocationSize(memref::AllocOp op) {
 
 void checkReshape(memref::ReshapeOp op) {
   if (!isa<MemRefType>(op.getSource().getType()) ||
-      !isa<MemRefType>(op.getType()))
+      !isa<MemRefType>(op->getResultTypes().front()))
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op->getNextNode());
   auto elements = [&](Value buffer) {
@@ -48,7 +48,7 @@ void checkReshape(memref::ReshapeOp op) {
           arith::MulIOp::create(b, count, memref::DimOp::create(b, buffer, i));
     return count;
   };
-  Value before = elements(op.getSource()), after = elements(op.getResult());
+  Value before = elements(op.getSource()), after = elements(op->getResult(0));
   cf::AssertOp::create(
       b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, before, after),
       "extents disagree: the reshape changes the number of elements");
@@ -69,21 +69,25 @@ void checkDivision(Operation *op) {
   Type element = getElementTypeOrSelf(divisor);
   unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
   auto vector = dyn_cast<VectorType>(divisor.getType());
-  auto differs = [&](Value value, const APInt &other) -> Value {
-    TypedAttr number = IntegerAttr::get(element, other);
+  auto constant = [&](const APInt &value) -> Value {
+    TypedAttr number = IntegerAttr::get(element, value);
     if (vector)
       number = DenseElementsAttr::get(vector, number);
+    return arith::ConstantOp::create(b, number);
+  };
+  auto differs = [&](Value value, const APInt &other) -> Value {
     return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, value,
-                                 arith::ConstantOp::create(b, number));
+                                 constant(other));
   };
   auto require = [&](Value holds, StringRef message) {
-    if (vector)
-      holds = vector::ReductionOp::create(
-          b, vector::CombiningKind::AND,
-          vector::ShapeCastOp::create(
-              b, VectorType::get(vector.getNumElements(), b.getI1Type()),
-              holds));
-    cf::AssertOp::create(b, holds, message);
+    if (!vector) {
+      cf::AssertOp::create(b, holds, message);
+      return;
+    }
+    // Lanes that a mask will drop hold anything, so these divide by one.
+    Value safe = arith::SelectOp::create(b, holds, op->getOperand(1),
+                                         constant(APInt(width, 1)));
+    op->setOperand(1, safe);
   };
   require(differs(divisor, APInt::getZero(width)), "integer division by zero");
   if (!isSigned)

@@ -131,9 +131,10 @@ LogicalResult finish(ModuleOp module) {
 } // namespace
 
 LogicalResult lowerHost(ModuleOp module) {
-  PassManager unmask(module.getContext());
-  unmask.addNestedPass<func::FuncOp>(vector::createLowerVectorMaskPass());
-  if (holds<vector::MaskOp>(module) && failed(unmask.run(module)))
+  // The steps that follow know accesses and divisions only in their plain form.
+  PassManager plain(module.getContext());
+  plain.addPass(createLowerAffinePass());
+  if (failed(plain.run(module)))
     return failure();
   widenNarrowAccesses(module);
   addGuards(module);

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -35,6 +36,10 @@ bool isRunnerFunction(StringRef name) {
 bool isSupported(Type type) {
   if (auto vector = dyn_cast<VectorType>(type); vector && vector.isScalable())
     return false;
+  if (auto vector = dyn_cast<VectorType>(type))
+    if (auto integer = dyn_cast<IntegerType>(vector.getElementType());
+        integer && !integer.isSignless() && integer.getWidth() % 8)
+      return false;
   if (auto tensor = dyn_cast<RankedTensorType>(type);
       tensor && tensor.getEncoding())
     return false;
@@ -51,6 +56,15 @@ LogicalResult check(Operation *op) {
            << "cannot compile '" << op->getName() << "': the '"
            << op->getName().getDialectNamespace()
            << "' dialect is not supported";
+  if (isa<vector::VectorScaleOp>(op))
+    return emitError(op->getLoc()) << "cannot compile 'vector.vscale': "
+                                      "scalable sizes are not supported";
+  if (auto cast = dyn_cast<vector::TypeCastOp>(op))
+    if (Type element = cast.getMemRefType().getElementType();
+        element.isInteger() && element.getIntOrFloatBitWidth() % 8)
+      return emitError(op->getLoc())
+             << "cannot compile 'vector.type_cast' of " << element
+             << ": buffers give it whole bytes, and vectors do not";
   for (Type type : op->getResultTypes())
     if (!isSupported(type))
       return emitError(op->getLoc())
@@ -170,6 +184,8 @@ void dropMemorySpaces(ModuleOp module) {
   replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
+  module.walk(
+      [](bufferization::AllocTensorOp op) { op.removeMemorySpaceAttr(); });
 }
 
 /// No name of the program's can then clash with libc's or the runtime's.

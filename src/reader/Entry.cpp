@@ -86,6 +86,9 @@ int64_t elementBytes(Type type) {
 }
 
 LogicalResult checkType(Type type, Location location) {
+  if (type.isInteger() && type.getIntOrFloatBitWidth() > limits::integerBits)
+    return emitError(location) << type << " is over the limit of "
+                               << limits::integerBits << " bits";
   auto shaped = dyn_cast<ShapedType>(type);
   if (!shaped || !shaped.hasRank())
     return success();
@@ -109,6 +112,28 @@ LogicalResult checkType(Type type, Location location) {
                              << formatBytes(limits::valueBytes);
 }
 
+/// A few bytes of text may stand for more elements than memory holds.
+LogicalResult checkConstant(Operation *op) {
+  ElementsAttr elements;
+  if (auto global = dyn_cast<memref::GlobalOp>(op))
+    elements = dyn_cast_or_null<ElementsAttr>(global.getInitialValueAttr());
+  else if (op->hasTrait<OpTrait::ConstantLike>())
+    elements = op->getAttrOfType<ElementsAttr>("value");
+  if (!isa_and_nonnull<SplatElementsAttr, SparseElementsAttr>(elements))
+    return success();
+  ShapedType type = elements.getShapedType();
+  int64_t bytes =
+      checkedProduct(type.getShape(), elementBytes(type.getElementType()))
+          .value_or(INT64_MAX);
+  constexpr int64_t surelyFits = 64 << 20;
+  if (bytes <= surelyFits || bytes <= limits::memoryBytes() / 4)
+    return success();
+  return emitError(op->getLoc())
+         << "a constant of type " << type << " takes " << formatBytes(bytes)
+         << " of memory, and the limit is "
+         << formatBytes(limits::memoryBytes() / 4);
+}
+
 LogicalResult checkOp(Operation *op, int depth, DenseSet<Type> &seen) {
   if (depth > limits::nesting)
     return emitError(op->getLoc())
@@ -117,7 +142,7 @@ LogicalResult checkOp(Operation *op, int depth, DenseSet<Type> &seen) {
     return !seen.insert(type).second ||
            succeeded(checkType(type, op->getLoc()));
   };
-  if (!llvm::all_of(op->getResultTypes(), fits))
+  if (!llvm::all_of(op->getResultTypes(), fits) || failed(checkConstant(op)))
     return failure();
   for (Region &region : op->getRegions())
     for (Block &block : region) {

@@ -113,8 +113,15 @@ bool reportForeignDialect(const Diagnostic &diagnostic, StringRef line) {
 void report(Diagnostic diagnostic, StringRef text, StringRef name) {
   MLIRContext *context = diagnostic.getLocation().getContext();
   auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  // Some ops build their bodies with no location.
+  if (!place) {
+    InFlightDiagnostic located = context->getDiagEngine().emit(
+        fileLocation(*context, name), diagnostic.getSeverity());
+    located << diagnostic.str();
+    return;
+  }
   StringRef line;
-  if (place && place.getLine() && place.getFilename() == name) {
+  if (place.getLine() && place.getFilename() == name) {
     for (unsigned skipped = 1; skipped < place.getLine(); ++skipped)
       text = text.split('\n').second;
     line = text.split('\n').first;
@@ -143,8 +150,11 @@ OwningOpRef<ModuleOp> readText(MLIRContext &context,
     text = *upgraded;
     attempt = parseText(context, text, name);
   }
-  for (Diagnostic &diagnostic : attempt.diagnostics)
-    report(std::move(diagnostic), text, name);
+  // A failure's first line is its cause.
+  for (bool errors : {true, false})
+    for (Diagnostic &diagnostic : attempt.diagnostics)
+      if ((diagnostic.getSeverity() == DiagnosticSeverity::Error) == errors)
+        report(std::move(diagnostic), text, name);
   if (!attempt.module || failed(weights.restore(*attempt.module)))
     return nullptr;
   return std::move(attempt.module);

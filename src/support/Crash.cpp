@@ -73,11 +73,14 @@ void beginReport() {
   _exit(1);
 }
 
-[[noreturn]] void reportNoMemory() {
+/// For a cause outside Tilewright and the program.
+[[noreturn]] void reportMishap(StringRef cause) {
   beginReport();
-  put(STDERR_FILENO, {state.subject, ": error: out of memory\n"});
+  put(STDERR_FILENO, {state.subject, ": error: ", cause, "\n"});
   _exit(1);
 }
+
+[[noreturn]] void reportNoMemory() { reportMishap("out of memory"); }
 
 void onSignal(int number) {
   reportCrash(number == SIGSEGV || number == SIGBUS ? "an invalid memory access"
@@ -96,8 +99,11 @@ void installHandlers() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  llvm::install_fatal_error_handler(
-      [](void *, const char *reason, bool) { reportCrash(reason); });
+  llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
+    if (StringRef(reason).starts_with("IO failure"))
+      reportMishap(reason);
+    reportCrash(reason);
+  });
   llvm::install_bad_alloc_error_handler(
       [](void *, const char *, bool) { reportNoMemory(); });
   std::set_new_handler(reportNoMemory);

@@ -17,6 +17,7 @@ constexpr int rank = 32;
 constexpr int64_t valueBytes = int64_t(1) << 40;
 /// LLVM takes minutes over larger vectors.
 constexpr int64_t vectorElements = 1 << 14;
+constexpr unsigned integerBits = 4096;
 constexpr int threads = 1024;
 
 /// The least of physical memory, the control group's limit and the cap on

@@ -80,7 +80,7 @@ def test_the_backend_freezes_weights_and_follows_their_changes(torch, backend, n
 
 @pytest.mark.parametrize(
     ("function", "reason"),
-    [(lambda x: x.add_(1) * 2, "in place"), (lambda x: x.sort().values, "tm_tensor")],
+    [(lambda x: x.add_(1) * 2, "in place"), (lambda x: x.sort().values, "tm_tensor"), (lambda x: x.abs().byte().sum(), "uint8")],
 )
 def test_a_refused_graph_runs_in_pytorch_with_one_warning(torch, backend, function, reason):
     compiled, x = torch.compile(function, backend=backend), torch.randn(8)
@@ -129,6 +129,12 @@ def test_outputs_have_the_strides_and_aliases_of_eager(torch, backend, no_fallba
     torch.testing.assert_close(found, call_and_write(function), check_stride=True)
 
 
+def test_a_view_comes_from_its_own_input(torch, backend, no_fallback):
+    compiled = torch.compile(lambda a, b: (a[:2], a + b), backend=backend)
+    compiled(*torch.arange(8.0).chunk(2))
+    assert compiled(torch.zeros(4), torch.ones(4))[0].tolist() == [0, 0]
+
+
 def test_unsigned_bytes(torch, backend, no_fallback):
     def function(pixels):
         return pixels.float() / 255, (pixels.float() + 1).to(torch.uint8)
@@ -138,8 +144,9 @@ def test_unsigned_bytes(torch, backend, no_fallback):
 
 
 def test_a_crash_of_the_exporter_spares_the_host(torch, backend):
+    layer = torch.nn.Linear(8, 3)
     with pytest.warns(UserWarning, match="torch-mlir crashed"):
-        assert torch.compile(lambda x: x.max(), backend=backend)(torch.tensor([200, 3], dtype=torch.uint8)) == 200
+        assert torch.compile(lambda x: layer(x).reshape(0), backend=backend)(torch.ones(0, 8)).shape == (0,)
 
 
 def test_a_wrong_export_is_not_used(torch, backend, monkeypatch):

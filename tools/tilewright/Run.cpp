@@ -150,9 +150,12 @@ private:
     if (!bound)
       return bound.takeError();
     llvm::Error error = bound->run();
-    std::fflush(stdout); // What the program printed comes first.
+    // What the program printed comes first.
+    bool isPrinted = std::fflush(stdout) == 0 && !std::ferror(stdout);
     if (error)
       return error;
+    if (!isPrinted)
+      return makeError("cannot write what the program prints");
     return bound->outputs();
   }
 

@@ -1,6 +1,7 @@
 // A program written for mlir-runner prints what it prints there.
 // RUN: tilewright run %s | FileCheck %s
 // RUN: tilewright check %s | FileCheck %s --check-prefix=CHECKED
+// RUN: not tilewright run %s > /dev/full
 // RUN: tilewright bench %s --seconds 0.01 --json | python3 -m json.tool
 // CHECKED-NOT: Memref
 // CHECKED: printed numbers: error 0
