@@ -39,9 +39,10 @@ def _refuse_unsigned_arithmetic(program: torch.export.ExportedProgram) -> None:
 
     aten = torch.ops.aten
     moves = (aten.view, aten.permute, aten.transpose, aten.slice, aten.select, aten.unsqueeze, aten.expand, aten.clone)
+    casts = (aten._to_copy, torch.ops.prims.convert_element_type)
     for node in program.graph.nodes:
         op, result = getattr(node.target, "overloadpacket", None), node.meta.get("val")
-        if op in moves or not torch.is_tensor(result) or (op is aten._to_copy and result.is_floating_point()):
+        if op in moves or not torch.is_tensor(result) or (op in casts and result.is_floating_point()):
             continue
         if any(getattr(operand.meta.get("val"), "dtype", None) == torch.uint8 for operand in node.all_input_nodes):
             raise ValueError(f"{node.target} computes on uint8; convert with .float() first")
