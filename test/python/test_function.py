@@ -212,6 +212,15 @@ def test_a_pickle_recompiles_only_for_another_cpu(compilations):
         restore(99, recipe, saved)
 
 
+def test_a_pickle_of_format_1_opens():
+    """Users keep these, so the bytes below never change."""
+    stored = (
+        b"ctilewright._function\n_unpickle\n(K\x01(C\x33func.func @f(%a: f32) -> f32 { return %a : f32 }   "
+        b"V<string>\nVf\nC\x00Vauto\nK\x00tC\x100.1.0 elsewhere\ntR."
+    )
+    assert pickle.loads(stored)(2.5) == 2.5
+
+
 def test_a_saved_schedule_is_read():
     schedule = "module attributes {tilewright.schedule = {version = 1, kernels = {absent = {}}}} {}"
     with pytest.warns(UserWarning, match="no kernel has the root 'absent'"):

@@ -80,7 +80,11 @@ def test_the_backend_freezes_weights_and_follows_their_changes(torch, backend, n
 
 @pytest.mark.parametrize(
     ("function", "reason"),
-    [(lambda x: x.add_(1) * 2, "in place"), (lambda x: x.sort().values, "tm_tensor"), (lambda x: x.abs().byte().sum(), "uint8")],
+    [
+        (lambda x: x.add_(1) * 2, "in place"),
+        (lambda x: x.sort().values, "tm_tensor"),
+        (lambda x: x.abs().byte().sum(), "uint8"),
+    ],
 )
 def test_a_refused_graph_runs_in_pytorch_with_one_warning(torch, backend, function, reason):
     compiled, x = torch.compile(function, backend=backend), torch.randn(8)
