@@ -2,6 +2,8 @@
 FIRST ?= 0
 PROGRAMS ?= 20000
 FUZZ_SECONDS ?= 20
+# Each takes seconds under the sanitizers.
+SANITIZED_PROGRAMS ?= 60
 # MLIR's libraries are not instrumented, so what their headers poison would stay poisoned.
 SANITIZER_OPTIONS = ASAN_OPTIONS=allow_user_poisoning=0:detect_container_overflow=0
 
@@ -23,4 +25,6 @@ sanitize: fuzz
 	$(BUILD)/test/thread-races
 	cmake -S . -B $(BUILD)-sanitize -G Ninja -DTILEWRIGHT_SANITIZE=ON
 	ninja -C $(BUILD)-sanitize unit-tests random-tests
-	$(SANITIZER_OPTIONS) ctest --test-dir $(BUILD)-sanitize --output-on-failure -R '^(unit|random)'
+	$(SANITIZER_OPTIONS) $(BUILD)-sanitize/test/unit-tests --gtest_brief=1
+	$(SANITIZER_OPTIONS) $(BUILD)-sanitize/test/random-tests --programs=$(SANITIZED_PROGRAMS) --failures=$(BUILD)
+	$(SANITIZER_OPTIONS) $(BUILD)-sanitize/test/random-tests --programs=$(SANITIZED_PROGRAMS) --failures=$(BUILD) --schedules
