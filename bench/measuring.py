@@ -29,11 +29,11 @@ def _turn(call: Call) -> float:
     return min(times)
 
 
-def in_turns(calls: Mapping[str, Call]) -> dict[str, float]:
+def in_turns(calls: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, float]:
     """Seconds per call: the median over the rounds of each turn's fastest call."""
     turns = {name: [_turn(call)] for name, call in calls.items()}
     least = min((times[0] for times in turns.values()), default=0)
-    for _ in range(ROUNDS - 1):
+    for _ in range(rounds - 1):
         for name, call in calls.items():
             if turns[name][0] < max(SLOW_SECONDS, 4 * least):
                 turns[name].append(_turn(call))

@@ -28,6 +28,8 @@ TOLERANCE = 1e-4
 PEER_TOLERANCE = 1e-3
 # Each trial is a compilation, so a large program gets more time.
 COMPILATIONS_TO_TUNE = 15
+# For two forms of one program, which differ little.
+CLOSE_ROUNDS = 25
 
 
 @dataclass
@@ -80,7 +82,8 @@ def tune(settings: Settings) -> Rows:
         seconds = 10 + COMPILATIONS_TO_TUNE * cost.seconds
         commands.run(settings.commands / "tilewright", "tune", program, "-o", schedule, "--seconds", seconds)
         calls = {"automatic": automatic, "tuned": bind("--schedule", schedule)[0]}
-        yield workload.name, {"seconds": in_turns({kind: checked(calls[kind], wanted, TOLERANCE) for kind in calls})}
+        calls = {kind: checked(call, wanted, TOLERANCE) for kind, call in calls.items()}
+        yield workload.name, {"seconds": in_turns(calls, CLOSE_ROUNDS)}
 
 
 def dynamic(settings: Settings) -> Rows:
@@ -101,7 +104,7 @@ def dynamic(settings: Settings) -> Rows:
                     arguments += [array, *(program.dynamic_extents(array.shape) if kind == "dynamic" else ())]
                 call, _ = commands.compile_and_bind(settings.commands, path, arguments, wanted.shape)
                 calls[kind] = checked(call, wanted, TOLERANCE)
-            yield name, {"seconds": in_turns(calls)}
+            yield name, {"seconds": in_turns(calls, CLOSE_ROUNDS)}
 
 
 def scaling(settings: Settings) -> Rows:
