@@ -66,8 +66,12 @@ private:
             add(llvm::alignTo(extent / divisor, granule));
     SmallVector<int64_t> all(sizes.begin(), sizes.end());
     // Partial sums along a loop of unknown length keep its operands in cache.
-    if (root.extents[loop].bounds().high != Bounds::infinity ||
-        loop < root.parallelLoops || all.empty())
+    // Left whole, a batch of unknown size would make the transforms' scratch as
+    // large.
+    bool mustTile =
+        loop >= root.parallelLoops || (loop == 0 && root.storesWindow());
+    if (root.extents[loop].bounds().high != Bounds::infinity || !mustTile ||
+        all.empty())
       all.push_back(0);
     return all;
   }
