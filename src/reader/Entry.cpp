@@ -126,12 +126,12 @@ LogicalResult checkConstant(Operation *op) {
       checkedProduct(type.getShape(), elementBytes(type.getElementType()))
           .value_or(INT64_MAX);
   constexpr int64_t surelyFits = 64 << 20;
-  if (bytes <= surelyFits || bytes <= limits::memoryBytes() / 4)
+  int64_t limit = bytes <= surelyFits ? surelyFits : limits::memoryBytes() / 4;
+  if (bytes <= limit)
     return success();
   return emitError(op->getLoc())
          << "a constant of type " << type << " takes " << formatBytes(bytes)
-         << " of memory, and the limit is "
-         << formatBytes(limits::memoryBytes() / 4);
+         << " of memory, and the limit is " << formatBytes(limit);
 }
 
 LogicalResult checkOp(Operation *op, int depth, DenseSet<Type> &seen) {
