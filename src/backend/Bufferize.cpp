@@ -130,8 +130,7 @@ LogicalResult bufferize(ModuleOp module) {
   // Also drops the views and constants that graphs have read through.
   deduplicate(module);
   PassManager passes(module.getContext()), cleanUp(module.getContext());
-  passes.enableVerifier(false);
-
+  passes.enableVerifier(false); // Until `allocateDensely` has run.
   passes.addPass(bufferization::createOneShotBufferizePass(options));
   passes.addPass(memref::createExpandReallocPass());
   passes.addPass(createCanonicalizerPass());

@@ -148,7 +148,6 @@ LogicalResult lowerHost(ModuleOp module) {
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(createForallToForLoopPass());
   passes.addPass(createConvertComplexToStandardPass());
-
   passes.addNestedPass<func::FuncOp>(
       vector::createLowerVectorMultiReductionPass());
   passes.addPass(createConvertVectorToSCFPass(
