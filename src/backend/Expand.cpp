@@ -1,9 +1,12 @@
 #include "backend/Expand.h"
+#include "codegen/Arithmetic.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tw {
@@ -117,11 +120,30 @@ Value expand(OpBuilder &builder, tensor::BitcastOp op) {
       });
 }
 
+Value expand(OpBuilder &builder, complex::BitcastOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  auto lanesOf = [](Type type) {
+    auto pair = dyn_cast<ComplexType>(type);
+    return VectorType::get(pair ? 2 : 1, pair ? pair.getElementType() : type);
+  };
+  SmallVector<Value> parts = {op.getOperand()};
+  Type from = parts[0].getType(), to = op.getType();
+  if (isa<ComplexType>(from))
+    parts = {complex::ReOp::create(b, parts[0]),
+             complex::ImOp::create(b, parts[0])};
+  Value lanes = vector::FromElementsOp::create(b, lanesOf(from), parts);
+  lanes = vector::BitCastOp::create(b, lanesOf(to), lanes);
+  Value first = vector::ExtractOp::create(b, lanes, 0);
+  if (!isa<ComplexType>(to))
+    return first;
+  return complex::CreateOp::create(b, to, first,
+                                   vector::ExtractOp::create(b, lanes, 1));
+}
+
 Value floatLike(ImplicitLocOpBuilder &b, Value like, double value) {
-  TypedAttr number = b.getFloatAttr(getElementTypeOrSelf(like), value);
-  if (auto vector = dyn_cast<VectorType>(like.getType()))
-    number = DenseElementsAttr::get(vector, number);
-  return arith::ConstantOp::create(b, number);
+  return arith::ConstantOp::create(
+      b, inEveryLane(like.getType(),
+                     b.getFloatAttr(getElementTypeOrSelf(like), value)));
 }
 
 // Upstream computes these two as their names say, which loses small arguments.
@@ -175,6 +197,53 @@ Value expand(OpBuilder &builder, math::IsNormalOp op) {
                                        floatLike(b, size, INFINITY)));
 }
 
+/// LLVM takes a rounding mode as a promise about the CPU's state, and rounds to
+/// nearest. The wanted result is that one or its neighbour, whose bits differ
+/// by one.
+Value expand(OpBuilder &builder, arith::TruncFOp op) {
+  using namespace arith;
+  using enum CmpFPredicate;
+  if (!op.getRoundingmode())
+    return nullptr;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value x = op.getIn(), nearest = TruncFOp::create(b, op.getType(), x);
+  Type word =
+      b.getIntegerType(getElementTypeOrSelf(nearest).getIntOrFloatBitWidth());
+
+  Value size = math::AbsFOp::create(b, x);
+  auto sizeOf = [&](Value narrow) -> Value {
+    return math::AbsFOp::create(b, ExtFOp::create(b, x.getType(), narrow));
+  };
+  auto stepIf = [&](CmpFPredicate relation, int64_t step) -> Value {
+    Value applies = CmpFOp::create(b, relation, sizeOf(nearest), size);
+    Value bits = BitcastOp::create(b, shapedLike(x.getType(), word), nearest);
+    Value next = AddIOp::create(
+        b, bits,
+        ConstantOp::create(
+            b, inEveryLane(bits.getType(), b.getIntegerAttr(word, step))));
+    return BitcastOp::create(b, op.getType(),
+                             SelectOp::create(b, applies, next, bits));
+  };
+  Value inner = stepIf(OGT, -1), outer = stepIf(OLT, 1);
+  Value zero = floatLike(b, x, 0);
+  switch (*op.getRoundingmode()) {
+  case arith::RoundingMode::to_nearest_even:
+    return nearest;
+  case arith::RoundingMode::toward_zero:
+    return inner;
+  case arith::RoundingMode::upward:
+    return SelectOp::create(b, CmpFOp::create(b, OGT, x, zero), outer, inner);
+  case arith::RoundingMode::downward:
+    return SelectOp::create(b, CmpFOp::create(b, OLT, x, zero), outer, inner);
+  case arith::RoundingMode::to_nearest_away:
+    Value below = SubFOp::create(b, size, sizeOf(inner));
+    Value above = SubFOp::create(b, sizeOf(outer), size);
+    return SelectOp::create(b, CmpFOp::create(b, OEQ, below, above), outer,
+                            nearest);
+  }
+  llvm_unreachable("unknown rounding mode");
+}
+
 } // namespace
 
 void expandOps(ModuleOp module) {
@@ -184,7 +253,7 @@ void expandOps(ModuleOp module) {
             llvm::TypeSwitch<Operation *, Value>(op)
                 .Case<tensor::GatherOp, tensor::ScatterOp, tensor::BitcastOp,
                       math::Log1pOp, math::ExpM1Op, math::ClampFOp,
-                      math::IsNormalOp>(
+                      math::IsNormalOp, arith::TruncFOp, complex::BitcastOp>(
                     [&](auto known) { return expand(builder, known); })
                 .Default(Value())) {
       op->getResult(0).replaceAllUsesWith(replacement);

@@ -1,4 +1,5 @@
 #include "backend/Guards.h"
+#include "codegen/Arithmetic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
@@ -67,19 +68,17 @@ void checkDivision(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   Type element = getElementTypeOrSelf(divisor);
   unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
-  auto vector = dyn_cast<VectorType>(divisor.getType());
+
   auto constant = [&](const APInt &value) -> Value {
-    TypedAttr number = IntegerAttr::get(element, value);
-    if (vector)
-      number = DenseElementsAttr::get(vector, number);
-    return arith::ConstantOp::create(b, number);
+    return arith::ConstantOp::create(
+        b, inEveryLane(divisor.getType(), IntegerAttr::get(element, value)));
   };
   auto differs = [&](Value value, const APInt &other) -> Value {
     return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, value,
                                  constant(other));
   };
   auto require = [&](Value holds, StringRef message) {
-    if (!vector) {
+    if (!isa<VectorType>(divisor.getType())) {
       cf::AssertOp::create(b, holds, message);
       return;
     }

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
@@ -70,6 +71,19 @@ void loadThroughTransfers(ModuleOp module) {
       return;
     op->erase();
   });
+}
+
+/// A vector or a wide integer that is a buffer's element may lie in any view of
+/// other elements, so it has none of its type's alignment.
+void dropAlignments(ModuleOp module) {
+  auto drop = [](auto access, Type type) {
+    bool isWord = isa<LLVM::LLVMPointerType>(type) ||
+                  (type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64);
+    if (!isWord && !access.getAlignment())
+      access.setAlignment(1);
+  };
+  module.walk([&](LLVM::LoadOp op) { drop(op, op.getType()); });
+  module.walk([&](LLVM::StoreOp op) { drop(op, op.getValue().getType()); });
 }
 
 template <typename... Ops> bool holds(ModuleOp module) {
@@ -161,7 +175,10 @@ LogicalResult lowerHost(ModuleOp module) {
   FinalizeMemRefToLLVMConversionPassOptions memory;
   memory.useGenericFunctions = true;
   passes.addPass(createFinalizeMemRefToLLVMConversionPass(memory));
-  return failure(failed(passes.run(module)) || failed(finish(module)));
+  if (failed(passes.run(module)) || failed(finish(module)))
+    return failure();
+  dropAlignments(module);
+  return success();
 }
 
 LogicalResult lowerKernel(ModuleOp module) {

@@ -2,96 +2,19 @@
 #include "analysis/Storage.h"
 #include "backend/Deduplicate.h"
 #include "backend/Expand.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "backend/Inline.h"
+#include "backend/Supported.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "winograd/Decompose.h"
-#include "llvm/Support/Regex.h"
 
 namespace tw {
 namespace {
-
-constexpr StringLiteral acceptedDialects[] = {
-    "affine",  "arith", "bufferization", "builtin", "cf",
-    "complex", "func",  "index",         "linalg",  "math",
-    "memref",  "scf",   "tensor",        "ub",      "vector"};
-
-/// The functions of mlir-runner's support libraries that the runtime has.
-bool isRunnerFunction(StringRef name) {
-  return llvm::Regex("^(printMemref(Shape)?(B?F16|F32|F64|I8|I16|I32|I64|Ind)|"
-                     "print(I64|U64|F32|F64|Open|Close|Comma|Newline|Flops)|"
-                     "rtclock|nanoTime)$")
-      .match(name);
-}
-
-bool isSupported(Type type) {
-  if (auto vector = dyn_cast<VectorType>(type); vector && vector.isScalable())
-    return false;
-  if (auto vector = dyn_cast<VectorType>(type))
-    if (auto integer = dyn_cast<IntegerType>(vector.getElementType());
-        integer && !integer.isSignless() && integer.getWidth() % 8)
-      return false;
-  if (auto tensor = dyn_cast<RankedTensorType>(type);
-      tensor && tensor.getEncoding())
-    return false;
-  if (auto shaped = dyn_cast<ShapedType>(type))
-    return isSupported(shaped.getElementType());
-  return !isa<FloatType>(type) ||
-         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
-}
-
-LogicalResult check(Operation *op) {
-  if (!llvm::is_contained(acceptedDialects,
-                          op->getName().getDialectNamespace()))
-    return emitError(op->getLoc())
-           << "cannot compile '" << op->getName() << "': the '"
-           << op->getName().getDialectNamespace()
-           << "' dialect is not supported";
-  if (isa<vector::VectorScaleOp>(op))
-    return emitError(op->getLoc()) << "cannot compile 'vector.vscale': "
-                                      "scalable sizes are not supported";
-  if (auto cast = dyn_cast<vector::TypeCastOp>(op))
-    if (Type element = cast.getMemRefType().getElementType();
-        element.isInteger() && element.getIntOrFloatBitWidth() % 8)
-      return emitError(op->getLoc())
-             << "cannot compile 'vector.type_cast' of " << element
-             << ": buffers give it whole bytes, and vectors do not";
-  for (Type type : op->getResultTypes())
-    if (!isSupported(type))
-      return emitError(op->getLoc())
-             << "cannot compile '" << op->getName() << "': the type " << type
-             << " is not supported";
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    if (auto resource =
-            dyn_cast<DenseResourceElementsAttr>(constant.getValue());
-        resource && !resource.getRawHandle().getBlob())
-      return emitError(op->getLoc()) << "the file has no data for the weights '"
-                                     << resource.getRawHandle().getKey() << "'";
-  StringRef callee;
-  if (auto call = dyn_cast<func::CallOp>(op))
-    callee = call.getCallee();
-  else if (auto reference = dyn_cast<func::ConstantOp>(op))
-    callee = reference.getValue();
-  auto module = op->getParentOfType<ModuleOp>();
-  if (!callee.empty() &&
-      module.lookupSymbol<func::FuncOp>(callee).isExternal() &&
-      !isRunnerFunction(callee))
-    return emitError(op->getLoc())
-           << "call to the undefined function '" << callee << "'";
-  if (auto global = dyn_cast<memref::GlobalOp>(op);
-      global && global.isExternal())
-    return emitError(op->getLoc())
-           << "the global '" << global.getSymName() << "' is undefined";
-  return success();
-}
 
 /// A tensor made from a buffer is its contents at that moment, whatever is
 /// written there later.
@@ -233,20 +156,15 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   PassManager prune(module.getContext());
   prune.enableVerifier(false);
   prune.addPass(createSymbolDCEPass());
-  if (failed(prune.run(module)) ||
-      module
-          .walk<WalkOrder::PreOrder>(
-              [](Operation *op) { return WalkResult(check(op)); })
-          .wasInterrupted())
+  if (failed(prune.run(module)) || failed(checkSupported(module)))
     return failure();
 
   dropMemorySpaces(module);
   module.walk(hoistFromBody);
-  PassManager inliner(module.getContext());
-  inliner.enableVerifier(false);
-  inliner.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  inliner.addPass(createConvertElementwiseToLinalgPass());
-  if (failed(inliner.run(module)))
+  PassManager structure(module.getContext());
+  structure.enableVerifier(false);
+  structure.addPass(createConvertElementwiseToLinalgPass());
+  if (failed(inlineCalls(module)) || failed(structure.run(module)))
     return failure();
   deduplicate(module);
   if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))

@@ -102,11 +102,15 @@ Type shapedLike(Type like, Type element) {
   return vector ? vector.clone(element) : element;
 }
 
-Value splat(Emitter &emitter, Type type, TypedAttr element) {
+TypedAttr inEveryLane(Type type, TypedAttr element) {
   auto vector = dyn_cast<VectorType>(type);
-  return emitter.constant(vector ? cast<TypedAttr>(DenseElementsAttr::get(
-                                       vector, ArrayRef<Attribute>(element)))
-                                 : element);
+  if (!vector)
+    return element;
+  return DenseElementsAttr::get(vector, ArrayRef<Attribute>(element));
+}
+
+Value splat(Emitter &emitter, Type type, TypedAttr element) {
+  return emitter.constant(inEveryLane(type, element));
 }
 
 Value emitOp(Emitter &e, const Target &target, Expr node, ValueRange given) {

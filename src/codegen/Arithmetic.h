@@ -12,6 +12,8 @@ Value emitOp(Emitter &emitter, const Target &target, Expr node,
 
 /// `element`, or a vector of it as long as `like` is.
 Type shapedLike(Type like, Type element);
+/// A constant of `type`, which may be a vector.
+TypedAttr inEveryLane(Type type, TypedAttr element);
 Value splat(Emitter &emitter, Type type, TypedAttr element);
 
 } // namespace tw

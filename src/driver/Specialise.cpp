@@ -1,4 +1,5 @@
 #include "driver/Specialise.h"
+#include "backend/Inline.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -40,9 +41,10 @@ LogicalResult specialise(func::FuncOp entry,
   // The inliner would drop a private entry that nothing calls.
   entry.setPublic();
   PassManager passes(entry.getContext());
-  passes.addPass(createInlinerPass());
+
   passes.addPass(createCanonicalizerPass());
-  if (failed(passes.run(entry->getParentOfType<ModuleOp>())))
+  auto module = entry->getParentOfType<ModuleOp>();
+  if (failed(inlineCalls(module)) || failed(passes.run(module)))
     return failure();
 
   auto exit = dyn_cast<func::ReturnOp>(entry.front().getTerminator());

@@ -1,21 +1,43 @@
 #include "interpreter/Machine.h"
+#include "interpreter/Windows.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "support/Limits.h"
 
 namespace tw::interpreter {
 namespace {
 
-Scalar &writable(const View &buffer, ArrayRef<int64_t> position) {
-  if (buffer.storage->constant)
-    fault("writes to a constant");
-  return buffer.at(position);
+void deallocate(const View &buffer) {
+  Storage &allocation = buffer.storage->owner();
+  if (allocation.freed)
+    fault("deallocates a buffer a second time");
+  allocation = Storage{.freed = true};
 }
 
-void deallocate(const View &buffer) {
-  if (buffer.storage->freed)
-    fault("deallocates a buffer a second time");
-  *buffer.storage = Storage{.freed = true};
+/// Real addresses cannot be foreseen. These are aligned, and equal where real
+/// ones are.
+Scalar address(Machine &machine, memref::ExtractAlignedPointerAsIndexOp op) {
+  std::shared_ptr<Storage> storage = machine.view(op.getSource()).storage;
+  int64_t shift = 0;
+  for (; storage->window; storage = storage->window->behind.storage)
+    shift += storage->window->behind.offset;
+  auto found = llvm::find(machine.addressed, storage);
+  int64_t number = found - machine.addressed.begin();
+  if (found == machine.addressed.end())
+    machine.addressed.push_back(storage);
+  return (number + 1) * limits::valueBytes + shift;
+}
+
+/// Replaces an element by what `update` makes of it, and gives the old one.
+template <typename Op>
+Scalar exchange(Machine &machine, Op op,
+                function_ref<Scalar(const Scalar &)> update) {
+  View buffer = machine.view(op.getMemref());
+  Indices at = machine.integers(op.getIndices());
+  Scalar old = buffer.at(at);
+  buffer.put(at, update(old));
+  return old;
 }
 
 View getGlobal(Machine &machine, memref::GetGlobalOp op) {
@@ -32,31 +54,6 @@ View getGlobal(Machine &machine, memref::GetGlobalOp op) {
     contents.storage->constant = global.getConstant();
   }
   return contents;
-}
-
-/// An element lives in the cell of its first byte. That is exact while bytes
-/// are read as the type that they were written as; other uses are refused.
-View viewBytes(Machine &machine, memref::ViewOp op) {
-  View bytes = machine.view(op.getSource());
-  Type element = op.getType().getElementType();
-  int64_t each = llvm::divideCeil(Format::of(element).width, 8);
-  Indices sizes = machine.extents(op.getType(), op.getSizes());
-  View used = bytes.slice({machine.integer(op.getByteShift())},
-                          {countOf({countOf(sizes), each})});
-
-  const void *asBytes = Builder(op).getI8Type().getAsOpaquePointer();
-  const void *before =
-      std::exchange(bytes.storage->viewedAs, element.getAsOpaquePointer());
-  if ((before ? before : asBytes) != element.getAsOpaquePointer())
-    forEachPosition(used.sizes, [&](ArrayRef<int64_t> at) {
-      if (!used.at(at).origin)
-        fault("gives written bytes another type, which the interpreter does "
-              "not follow");
-    });
-  View result{bytes.storage, used.offset, sizes, rowMajorStrides(sizes)};
-  for (int64_t &stride : result.strides)
-    stride *= each;
-  return result;
 }
 
 View reallocate(Machine &machine, memref::ReallocOp op) {
@@ -88,11 +85,12 @@ Data deallocateUnretained(Machine &machine, bufferization::DeallocOp op) {
   for (auto [buffer, condition] :
        llvm::zip_equal(op.getMemrefs(), op.getConditions())) {
     View view = machine.view(buffer);
-    if (!machine.integer(condition) || !done.insert(view.storage.get()).second)
+    if (!machine.integer(condition) ||
+        !done.insert(&view.storage->owner()).second)
       continue;
     bool kept = false;
     for (auto [each, flag] : llvm::zip_equal(retained, owned))
-      if (each.view.storage == view.storage)
+      if (&each.view.storage->owner() == &view.storage->owner())
         flag = Scalar::ofFlag(kept = true);
     if (!kept)
       deallocate(view);
@@ -111,9 +109,9 @@ void addMemRefOps(Handlers &handlers) {
     deallocate(machine.view(op.getMemref()));
   });
   handlers.add<StoreOp>([](Machine &machine, StoreOp op) {
-    writable(machine.get(op.getMemref()).view,
-             machine.integers(op.getIndices())) =
-        machine.get(op.getValue()).scalar;
+    machine.get(op.getMemref())
+        .view.put(machine.integers(op.getIndices()),
+                  machine.get(op.getValue()).element());
   });
   handlers.add<CopyOp>([](Machine &machine, CopyOp op) {
     machine.view(op.getTarget()).assign(machine.view(op.getSource()));
@@ -128,31 +126,34 @@ void addMemRefOps(Handlers &handlers) {
                 evaluate(op.getPermutation(), source.strides)};
   });
   handlers.add<ReinterpretCastOp>([](Machine &machine, ReinterpretCastOp op) {
-    std::shared_ptr<Storage> storage = machine.view(op.getSource()).storage;
-    if (storage->viewedAs)
-      fault("restrides a 'memref.view', which the interpreter does not follow");
-    return View{storage, machine.integers(op.getMixedOffsets())[0],
+    return View{machine.view(op.getSource()).storage,
+                machine.integers(op.getMixedOffsets())[0],
                 machine.integers(op.getMixedSizes()),
                 machine.integers(op.getMixedStrides())};
   });
   handlers.add<AtomicRMWOp>([](Machine &machine, AtomicRMWOp op) {
-    Scalar &cell = writable(machine.get(op.getMemref()).view,
-                            machine.integers(op.getIndices()));
-    return std::exchange(cell,
-                         combine(machine, op.getKind(), op.getType(), cell,
-                                 machine.get(op.getValue()).scalar));
+    return exchange(machine, op, [&](const Scalar &old) {
+      return combine(machine, op.getKind(), op.getType(), old,
+                     machine.get(op.getValue()).scalar);
+    });
   });
   handlers.add<GenericAtomicRMWOp>([](Machine &machine, GenericAtomicRMWOp op) {
-    Scalar &cell = writable(machine.get(op.getMemref()).view,
-                            machine.integers(op.getIndices()));
-    return std::exchange(cell, machine.run(op.getRegion(), {cell})[0].scalar);
+    return exchange(machine, op, [&](const Scalar &old) {
+      return machine.run(op.getRegion(), {old})[0].scalar;
+    });
   });
   handlers.add<DistinctObjectsOp>(
       [](Machine &machine, auto op) { return machine.get(op->getOperands()); });
   handlers.add<PrefetchOp, affine::AffinePrefetchOp,
                bufferization::DeallocTensorOp>([](Machine &, auto) {});
   handlers.add<GetGlobalOp, getGlobal>();
-  handlers.add<ViewOp, viewBytes>();
+  handlers.add<ViewOp>([](Machine &machine, ViewOp op) {
+    return viewOfBytes(machine.view(op.getSource()),
+                       machine.integer(op.getByteShift()),
+                       op.getType().getElementType(),
+                       machine.extents(op.getType(), op.getSizes()));
+  });
+  handlers.add<ExtractAlignedPointerAsIndexOp, address>();
   handlers.add<ReallocOp, reallocate>();
   handlers.add<ExtractStridedMetadataOp, stridedMetadata>();
 }
@@ -165,8 +166,8 @@ void addAffineAccesses(Handlers &handlers) {
   });
   handlers.add<AffineStoreOp>([](Machine &machine, AffineStoreOp op) {
     Indices at = evaluate(op.getMap(), machine.integers(op.getMapOperands()));
-    writable(machine.get(op.getMemRef()).view, at) =
-        machine.get(op.getValue()).scalar;
+    machine.get(op.getMemRef())
+        .view.put(at, machine.get(op.getValue()).element());
   });
 }
 
@@ -195,7 +196,8 @@ void addBufferizationOps(Handlers &handlers) {
 
 } // namespace
 
-View allocate(MemRefType type, ArrayRef<int64_t> sizes, Scalar unwritten) {
+View allocate(MemRefType type, ArrayRef<int64_t> sizes,
+              const Scalar &unwritten) {
   if (type.getLayout().isIdentity() || !type.isStrided())
     return View::filled(sizes, unwritten);
   auto [strides, offset] = type.getStridesAndOffset();
@@ -212,8 +214,8 @@ View allocate(MemRefType type, ArrayRef<int64_t> sizes, Scalar unwritten) {
   return view;
 }
 
-Scalar combine(Machine &machine, arith::AtomicRMWKind kind, Type type, Scalar a,
-               Scalar b) {
+Scalar combine(Machine &machine, arith::AtomicRMWKind kind, Type type,
+               const Scalar &a, const Scalar &b) {
   if (kind == arith::AtomicRMWKind::assign)
     return b;
   // Each kind is named after its op, but for the integer extremes.

@@ -10,6 +10,12 @@ namespace {
 
 constexpr double exactTolerance = 1e-11;
 
+Type partType(Type type) {
+  type = getElementTypeOrSelf(type);
+  auto complex = dyn_cast<ComplexType>(type);
+  return complex ? complex.getElementType() : type;
+}
+
 double toleranceWithin(Operation *root) {
   double tolerance = exactTolerance;
   root->walk([&](Operation *op) {
@@ -22,7 +28,7 @@ double toleranceWithin(Operation *root) {
     // An op on buffers has its types only in its operands.
     for (Type type : isa<linalg::SoftmaxOp>(op) ? TypeRange(op->getOperands())
                                                 : TypeRange(op->getResults()))
-      if (auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type))) {
+      if (auto real = dyn_cast<FloatType>(partType(type))) {
         int digits = real.getFPMantissaWidth();
         if (digits <= 24)
           tolerance =

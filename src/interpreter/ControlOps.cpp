@@ -5,29 +5,39 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/IntegerSet.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace tw::interpreter {
 namespace {
 
-Data call(Machine &machine, func::CallOp op) {
-  auto callee = machine.symbols.lookupNearestSymbolFrom<func::FuncOp>(
-      op, op.getCalleeAttr());
+Data call(Machine &machine, func::FuncOp callee, CallOpInterface op) {
+  OperandRange arguments = op.getArgOperands();
   if (!callee.isExternal())
-    return machine.call(callee, machine.take(op.getOperands()));
+    return machine.call(callee, machine.take(arguments));
   // mlir-runner's library prints and reads the clock.
-  StringRef name = op.getCallee();
-  if (name.starts_with("print") && op.getNumResults() == 0) {
-    if (op.getNumOperands() == 1 && !name.contains("Shape") &&
+  StringRef name = callee.getName();
+  if (name.starts_with("print") && op->getNumResults() == 0) {
+    if (arguments.size() == 1 && !name.contains("Shape") &&
         name != "printFlops")
-      machine.print(op.getOperand(0));
+      machine.print(arguments[0]);
     return {};
   }
-  if ((name == "rtclock" || name == "nanoTime") && op.getNumResults() == 1) {
+  if ((name == "rtclock" || name == "nanoTime") && op->getNumResults() == 1) {
     machine.hasReadClock = true;
     return Data(1);
   }
   fault("calls '" + name + "', which is not defined");
+}
+
+func::FuncOp functionNamed(Machine &machine, Operation *user,
+                           FlatSymbolRefAttr name) {
+  return machine.symbols.lookupNearestSymbolFrom<func::FuncOp>(user, name);
+}
+
+[[noreturn]] void faultOnStep(const Twine &step) {
+  fault("has the step " + step + ", which is not positive");
 }
 
 /// Visits the induction variables of a nest, as the first arguments of its
@@ -37,7 +47,7 @@ void forEachIteration(ArrayRef<int64_t> lower, ArrayRef<int64_t> upper,
   Indices counts;
   for (auto [from, to, step] : llvm::zip_equal(lower, upper, steps)) {
     if (step <= 0)
-      fault("has the step " + Twine(step) + ", which is not positive");
+      faultOnStep(Twine(step));
     counts.push_back(to > from ? llvm::divideCeil(uint64_t(to) - from, step)
                                : 0);
   }
@@ -56,18 +66,23 @@ void moveInto(Data &data, Data more) {
 
 Data forLoop(Machine &machine, scf::ForOp op) {
   Format format = Format::of(op.getInductionVar().getType());
+  // With room to spare, no step wraps around.
   auto bound = [&](Value value) {
-    int64_t number = machine.integer(value);
-    return op.getUnsignedCmp() ? int64_t(format.asUnsigned({number})) : number;
+    const Scalar &given = machine.get(value).scalar;
+    given.requireValue();
+    APInt number = format.toInteger(given);
+    return op.getUnsignedCmp() ? number.zext(format.width + 2)
+                               : number.sext(format.width + 2);
   };
-  int64_t lower = bound(op.getLowerBound()), upper = bound(op.getUpperBound()),
-          step = bound(op.getStep());
+  APInt upper = bound(op.getUpperBound()), step = bound(op.getStep());
+  if (!step.isStrictlyPositive())
+    faultOnStep(toString(step, 10, /*Signed=*/true));
   Data carried = machine.take(op.getInitArgs());
-  forEachIteration({lower}, {upper}, {step}, [&](Data arguments) {
-    arguments[0] = format.wrap(arguments[0].scalar.bits);
+  for (APInt at = bound(op.getLowerBound()); at.slt(upper); at += step) {
+    Data arguments = {Format::fromInteger(at.trunc(format.width))};
     moveInto(arguments, std::move(carried));
     carried = machine.run(op.getRegion(), std::move(arguments));
-  });
+  }
   return carried;
 }
 
@@ -211,7 +226,18 @@ Data delinearize(Machine &machine, affine::AffineDelinearizeIndexOp op) {
 
 void addControlOps(Handlers &handlers) {
   using namespace affine;
-  handlers.add<func::CallOp, call>();
+  handlers.add<func::CallOp>([](Machine &machine, func::CallOp op) {
+    return call(machine, functionNamed(machine, op, op.getCalleeAttr()), op);
+  });
+  handlers.add<func::ConstantOp>([](Machine &machine, func::ConstantOp op) {
+    return Scalar::boxing(functionNamed(machine, op, op.getValueAttr()));
+  });
+  handlers.add<func::CallIndirectOp>([](Machine &machine, auto op) {
+    const Scalar &callee = machine.get(op.getCallee()).scalar;
+    callee.requireValue();
+    return call(machine, *callee.boxed<func::FuncOp>(), op);
+  });
+  handlers.add<ub::UnreachableOp>([](Machine &, auto) { fault("is reached"); });
   handlers.add<cf::AssertOp>([](Machine &machine, cf::AssertOp op) {
     if (!machine.integer(op.getArg()))
       fault("failed: " + op.getMsg());

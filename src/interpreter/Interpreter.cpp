@@ -9,11 +9,12 @@ namespace {
 
 using namespace interpreter;
 
-Datum fromArray(const Array &array, Type type, Scalar unwritten) {
+Datum fromArray(const Array &array, Type type, const Scalar &unwritten) {
   Format format = Format::of(type);
   auto element = [&](int64_t index) {
-    return format.semantics ? Scalar::ofReal(array.real(index))
-                            : format.wrap(array.integer(index));
+    return format.semantics
+               ? Scalar::ofReal(array.real(index))
+               : Scalar(llvm::SignExtend64(array.integer(index), format.width));
   };
   if (!isa<ShapedType>(type))
     return element(0);
@@ -22,7 +23,7 @@ Datum fromArray(const Array &array, Type type, Scalar unwritten) {
                      : View::filled(array.shape());
   int64_t next = 0;
   forEachPosition(view.sizes,
-                  [&](ArrayRef<int64_t> at) { view.at(at) = element(next++); });
+                  [&](ArrayRef<int64_t> at) { view.put(at, element(next++)); });
   return view;
 }
 
@@ -63,12 +64,13 @@ Reference toPrintedRow(const Datum &datum, Type type,
   View row = View::filled(countOf(datum.view.sizes));
   int64_t next = 0;
   forEachPosition(datum.view.sizes, [&](ArrayRef<int64_t> at) {
-    Scalar &value = row.at(next++) = datum.at(at);
-    if (!format.semantics)
-      value.bits =
-          Scalar::ofReal(double(isUnsigned ? int64_t(format.asUnsigned(value))
-                                           : value.bits))
-              .bits;
+    Scalar value = datum.at(at);
+    if (!format.semantics && !value.origin)
+      value = Scalar::ofReal(
+          isUnsigned
+              ? double(int64_t(format.toInteger(value).getLimitedValue()))
+              : Format::toReal(value));
+    row.put(next++, value);
   });
   return toReference(row, Float64Type::get(type.getContext()),
                      "what is printed", options);
@@ -110,6 +112,13 @@ void report(const Fault &fault, const Machine &machine, func::FuncOp function) {
 }
 
 } // namespace
+
+bool isInterpreted(OperationName name) {
+  // Terminators and definitions get their meaning from other ops.
+  return Handlers().find(name) || isElementwise(name.getStringRef()) ||
+         name.hasTrait<OpTrait::IsTerminator>() ||
+         name.hasInterface<SymbolOpInterface>();
+}
 
 FailureOr<Interpretation> interpret(func::FuncOp function,
                                     ArrayRef<Array> arguments,

@@ -38,6 +38,8 @@ struct Interpretation {
   std::optional<std::vector<Reference>> printed;
 };
 
+bool isInterpreted(OperationName name);
+
 /// `arguments` fit its signature and are not changed. An access out of bounds,
 /// a failed assertion, an uninitialised value that reaches an output and the
 /// like go to the context's diagnostic handler.

@@ -27,12 +27,12 @@ Data softmax(Machine &machine, linalg::SoftmaxOp op) {
     for (i = 0; i < length; ++i)
       most = larger(most, machine.read(input.at(at), op), {});
     for (i = 0; i < length; ++i) {
-      result.at(at) =
+      result.cell(at) =
           exp(subtract(machine.read(input.at(at), op), most, {}), {}, {});
       sum = add(sum, result.at(at), {});
     }
     for (i = 0; i < length; ++i)
-      result.at(at) = divide(result.at(at), sum, {});
+      result.cell(at) = divide(result.at(at), sum, {});
   });
 
   View output = machine.view(op.getOutput());
@@ -74,9 +74,9 @@ View pack(Machine &machine, linalg::PackOp op) {
   View result = machine.takeForWriting(op.getDest());
   Value padding = op.getPaddingValue();
   forEachPacked(machine, op, result, source, [&](auto packed, auto plain) {
-    result.at(packed) = padding && !source.contains(plain)
-                            ? machine.get(padding).scalar
-                            : source.at(plain);
+    result.cell(packed) = padding && !source.contains(plain)
+                              ? machine.get(padding).element()
+                              : source.at(plain);
   });
   return result;
 }
@@ -86,7 +86,7 @@ View unpack(Machine &machine, linalg::UnPackOp op) {
   View result = machine.takeForWriting(op.getDest());
   forEachPacked(machine, op, source, result, [&](auto packed, auto plain) {
     if (result.contains(plain))
-      result.at(plain) = source.at(packed);
+      result.cell(plain) = source.at(packed);
   });
   return result;
 }
@@ -167,7 +167,7 @@ public:
   }
 
   /// `sum` plus element (`row`, `column`) of the transformed tile.
-  Scalar apply(int64_t row, int64_t column, Scalar sum,
+  Scalar apply(int64_t row, int64_t column, const Scalar &sum,
                function_ref<Scalar(int64_t, int64_t)> tile) const {
     Scalar total = Scalar::ofReal(0);
     for (auto [j, across] : llvm::enumerate(right.rows.at(column))) {
@@ -185,7 +185,8 @@ public:
   Matrix left, right;
 
 private:
-  Scalar addScaled(Scalar sum, Scalar value, double factor) const {
+  Scalar addScaled(const Scalar &sum, const Scalar &value,
+                   double factor) const {
     return add(sum, multiply(value, Scalar::ofReal(factor), {}), {});
   }
   ScalarOp add, multiply;

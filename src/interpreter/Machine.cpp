@@ -1,7 +1,6 @@
 #include "interpreter/Machine.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "support/Limits.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -23,13 +22,46 @@ Operation *lastUser(Value value, Block &block) {
   return last;
 }
 
+void requireKnown(Type type) {
+  if (auto vector = dyn_cast<VectorType>(type); vector && vector.isScalable())
+    fault("has a scalable vector, which the interpreter does not know");
+  if (auto shaped = dyn_cast<ShapedType>(type))
+    requireKnown(shaped.getElementType());
+  else if (!isa<FunctionType>(type))
+    Format::of(type);
+}
+
+View memrefIn(const Scalar &element) {
+  element.requireValue();
+  return *element.boxed<View>();
+}
+
+/// Roughly what the box of an element takes, if it may have one.
+size_t boxBytes(Type element) {
+  if (auto vector = dyn_cast<VectorType>(element))
+    return sizeof(View) + sizeof(Storage) +
+           vector.getNumElements() *
+               (sizeof(Scalar) + boxBytes(vector.getElementType()));
+  constexpr size_t smallestBox = 48;
+  if (element.isInteger() && element.getIntOrFloatBitWidth() > 64)
+    return smallestBox + element.getIntOrFloatBitWidth() / 8;
+  return isa<ComplexType>(element) ? smallestBox : 0;
+}
+
 } // namespace
 
-Machine::Machine(const InterpretOptions &options) : options(options) {
+Handlers::Handlers() {
   for (auto *add : {addControlOps, addTensorOps, addBufferOps, addVectorOps,
                     addVectorAccesses, addLinalgOps})
-    add(handlers);
+    add(*this);
 }
+
+Handlers::Handler Handlers::find(OperationName name) const {
+  return name.hasInterface<linalg::LinalgOp>() ? runStructured
+                                               : table.lookup(name.getTypeID());
+}
+
+Machine::Machine(const InterpretOptions &options) : options(options) {}
 
 Data Machine::get(ValueRange values) const {
   Data data;
@@ -86,7 +118,12 @@ Indices Machine::extents(Type type, ValueRange dynamic) const {
 }
 
 void Machine::set(Value value, Datum datum) {
-  if (!datum.isScalar()) {
+  if (datum.isScalar()) {
+    if (auto vector = dyn_cast<VectorType>(value.getType()))
+      datum = vectorIn(datum.scalar, vector.getShape());
+    else if (isa<BaseMemRefType>(value.getType()))
+      datum = memrefIn(datum.scalar);
+  } else {
     auto type = cast<ShapedType>(value.getType());
     auto agree = [](int64_t declared, int64_t found) {
       return ShapedType::isDynamic(declared) || declared == found;
@@ -95,6 +132,8 @@ void Machine::set(Value value, Datum datum) {
         !llvm::equal(type.getShape(), datum.view.sizes, agree))
       fault("has extents that disagree: " + spell(datum.view.sizes) +
             " is not the shape of its type");
+    if (size_t bytes = boxBytes(type.getElementType()))
+      requireRoom(countOf(datum.view.sizes), sizeof(Scalar) + bytes);
   }
   frame[value] = std::move(datum);
 }
@@ -115,15 +154,11 @@ const std::vector<Machine::Step> &Machine::stepsOf(Block &block) {
     noteDeaths(op.getResults());
 
   for (Operation &op : block) {
-    Step step{&op,
-              isa<linalg::LinalgOp>(op) ? runStructured : handlers.find(&op)};
+    Step step{&op, handlers.find(op.getName())};
     step.dying = dying.lookup(&op);
     try {
       for (OpResult result : op.getResults()) {
-        Format::of(result.getType());
-        if (auto vector = dyn_cast<VectorType>(result.getType());
-            vector && vector.isScalable())
-          fault("has a scalable vector, which the interpreter does not know");
+        requireKnown(result.getType());
         if (!step.handler)
           if (auto each =
                   ScalarOp::of(result, options.precision, originOf(&op)))
@@ -179,9 +214,12 @@ unsigned Machine::follow(Operation *branch) const {
   if (auto conditional = dyn_cast<cf::CondBranchOp>(branch))
     return integer(conditional.getCondition()) ? 0 : 1;
   if (auto choice = dyn_cast<cf::SwitchOp>(branch)) {
+    const Scalar &given = get(choice.getFlag()).scalar;
+    given.requireValue();
+    APInt flag = Format::of(choice.getFlag().getType()).toInteger(given);
     if (std::optional<DenseIntElementsAttr> cases = choice.getCaseValues())
       for (auto [index, value] : llvm::enumerate(*cases))
-        if (value.getSExtValue() == integer(choice.getFlag()))
+        if (value == flag)
           return index + 1;
   } else if (!isa<cf::BranchOp>(branch)) {
     fault("is not known to the interpreter");
@@ -282,39 +320,6 @@ Indices evaluate(AffineMap map, ArrayRef<int64_t> values) {
   for (AffineExpr expr : map.getResults())
     results.push_back(evaluate(expr, values, map.getNumDims()));
   return results;
-}
-
-Datum constantValue(Attribute attribute) {
-  if (auto real = dyn_cast<FloatAttr>(attribute))
-    return Scalar::ofReal(real.getValueAsDouble());
-  if (auto integer = dyn_cast<IntegerAttr>(attribute))
-    return Scalar{integer.getValue().getSExtValue()};
-
-  auto elements = dyn_cast<ElementsAttr>(attribute);
-  if (!elements)
-    fault("holds a constant that the interpreter does not know");
-  Format format = Format::of(elements.getElementType());
-  View result = View::filled(elements.getShapedType().getShape());
-  std::vector<Scalar> &cells = result.storage->cells;
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(attribute)) {
-    size_t bytes = llvm::divideCeil(format.width, 8);
-    ArrayRef<char> data = resource.getData();
-    for (auto [index, cell] : llvm::enumerate(cells)) {
-      uint64_t bits = 0;
-      std::memcpy(&bits, data.data() + index * bytes, bytes);
-      cell = format.fromBits(bits);
-    }
-  } else if (auto reals = elements.tryGetValues<APFloat>();
-             reals && format.semantics) {
-    for (auto [cell, value] : llvm::zip_equal(cells, *reals))
-      cell = Scalar::ofReal(value.convertToDouble());
-  } else if (auto integers = elements.tryGetValues<APInt>()) {
-    for (auto [cell, value] : llvm::zip_equal(cells, *integers))
-      cell = {value.getSExtValue()};
-  } else {
-    fault("holds a constant that the interpreter does not know");
-  }
-  return result;
 }
 
 } // namespace tw::interpreter

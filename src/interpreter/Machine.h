@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpreter/Arithmetic.h"
+#include "interpreter/Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/SymbolTable.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -15,6 +16,8 @@ class Machine;
 /// What each kind of op does.
 class Handlers {
 public:
+  Handlers();
+
   using Handler = void (*)(Machine &, Operation *);
 
   /// The function takes the machine and the op. It returns the op's one result,
@@ -23,9 +26,7 @@ public:
   template <typename Kind, auto Function> void add() {
     add<Kind>([](Machine &machine, Kind op) { return Function(machine, op); });
   }
-  Handler find(Operation *op) const {
-    return table.lookup(op->getName().getTypeID());
-  }
+  Handler find(OperationName name) const;
 
 private:
   DenseMap<TypeID, Handler> table;
@@ -64,7 +65,8 @@ public:
   Indices integers(ArrayRef<OpFoldResult> values) const;
   /// The extents of `type`, with `dynamic` in place of each `?`.
   Indices extents(Type type, ValueRange dynamic) const;
-  /// Faults where a result's extents contradict its type.
+  /// An element that is a vector or a memref is unboxed. Faults where a
+  /// result's extents contradict its type.
   void set(Value value, Datum datum);
 
   /// Runs `region` and gives the operands of the terminator that leaves it.
@@ -76,9 +78,9 @@ public:
   /// A scalar that has no value because of `op`.
   Scalar undefined(Operation *op) { return {0, originOf(op)}; }
   /// Notes `reader` as the first to read an element that was never written.
-  Scalar read(Scalar element, Operation *reader) {
+  Scalar read(const Scalar &element, Operation *reader) {
     if (element.origin && !origins[element.origin].reader) [[unlikely]]
-      element.origin = originOf(origins[element.origin].source, reader);
+      return {0, originOf(origins[element.origin].source, reader)};
     return element;
   }
 
@@ -92,6 +94,8 @@ public:
   size_t expectedIterations = 0;
   SymbolTableCollection symbols;
   DenseMap<Operation *, View> globals;
+  /// The allocations whose addresses the program has asked for, in order.
+  std::vector<std::shared_ptr<Storage>> addressed;
   /// For each output of the running `scf.forall`s, where its slices go.
   DenseMap<Value, std::vector<View>> sharedOutputs;
   /// What each printing op has printed, and of which type.
@@ -131,14 +135,15 @@ int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> values,
                  unsigned dimensions);
 Indices evaluate(AffineMap map, ArrayRef<int64_t> values);
 
-/// The value of an `arith.constant` or a `memref.global`.
+/// The value of a constant or a `memref.global`.
 Datum constantValue(Attribute attribute);
 
 /// A buffer with the layout that `type` asks for.
-View allocate(MemRefType type, ArrayRef<int64_t> sizes, Scalar unwritten);
+View allocate(MemRefType type, ArrayRef<int64_t> sizes,
+              const Scalar &unwritten);
 
-Scalar combine(Machine &machine, arith::AtomicRMWKind kind, Type type, Scalar a,
-               Scalar b);
+Scalar combine(Machine &machine, arith::AtomicRMWKind kind, Type type,
+               const Scalar &a, const Scalar &b);
 
 /// False where a `vector.mask` around `op` turns `lane` off.
 bool isActive(const Machine &machine, Operation *op, ArrayRef<int64_t> lane);

@@ -14,7 +14,7 @@ public:
   static std::optional<ScalarBody> of(Machine &machine, Block &block) {
     ScalarBody body;
     DenseMap<Value, unsigned> numbers;
-    auto fresh = [&](Scalar value = {}) {
+    auto fresh = [&](const Scalar &value = {}) {
       body.registers.push_back(value);
       return unsigned(body.registers.size() - 1);
     };
@@ -24,7 +24,7 @@ public:
     auto numberOf = [&](Value value) {
       auto found = numbers.find(value);
       return found != numbers.end() ? found->second
-                                    : fresh(machine.get(value).scalar);
+                                    : fresh(machine.get(value).element());
     };
 
     for (Operation &op : block.without_terminator()) {
@@ -88,11 +88,12 @@ bool isLinear(AffineExpr expr) {
 
 /// Follows one operand's element through the iterations.
 struct Cursor {
-  /// A linear map's bounds are checked here, at its extremes. Any other map is
-  /// evaluated and checked in each iteration.
+  /// A linear map's bounds are checked here, at its extremes. Any other map,
+  /// and a window's, is evaluated and checked in each iteration.
   Cursor(View operand, AffineMap indexing, ArrayRef<int64_t> extents)
       : view(std::move(operand)), map(indexing),
-        linear(llvm::all_of(map.getResults(), isLinear)),
+        linear(!view.storage->window &&
+               llvm::all_of(map.getResults(), isLinear)),
         jumps(extents.size(), 0) {
     if (!linear)
       return;
@@ -114,7 +115,14 @@ struct Cursor {
     }
     view.at(low);
     view.at(high);
-    element = &view.at(first);
+    element = &view.cell(first);
+  }
+
+  void write(ArrayRef<int64_t> iteration, const Scalar &value) const {
+    if (linear)
+      *element = value;
+    else
+      view.put(evaluate(map, iteration), value);
   }
 
   View view;
@@ -123,6 +131,8 @@ struct Cursor {
   /// How far the element moves when a loop steps and those inside it restart.
   Indices jumps;
   Scalar *element = nullptr;
+  /// What `element` points to unless `linear`.
+  Scalar held;
   /// The body's argument for it, or -1 where the body does not look at it.
   int argument = -1;
 };
@@ -178,8 +188,10 @@ private:
   /// Finds each operand's element, and gives the body those that it uses.
   template <typename Argument> void load(Argument *arguments) {
     for (Cursor &cursor : cursors) {
-      if (!cursor.linear)
-        cursor.element = &cursor.view.at(evaluate(cursor.map, iteration));
+      if (!cursor.linear) {
+        cursor.held = cursor.view.at(evaluate(cursor.map, iteration));
+        cursor.element = &cursor.held;
+      }
       if (cursor.argument >= 0)
         arguments[cursor.argument] = machine.read(*cursor.element, op);
     }
@@ -190,7 +202,7 @@ private:
     scalars->run(iteration.data());
     Cursor *output = cursors.data() + firstOutput;
     for (unsigned value : scalars->yielded)
-      *(output++)->element = scalars->registers[value];
+      (output++)->write(iteration, scalars->registers[value]);
   }
 
   void runBlock() {
@@ -199,7 +211,7 @@ private:
     llvm::SaveAndRestore outer(machine.iteration, ArrayRef<int64_t>(iteration));
     Cursor *output = cursors.data() + firstOutput;
     for (Datum &value : machine.run(*block.getParent(), std::move(arguments)))
-      *(output++)->element = value.scalar;
+      (output++)->write(iteration, value.element());
   }
 
   void advance() {
@@ -229,11 +241,8 @@ void runStructured(Machine &machine, Operation *operation) {
   for (OpOperand &operand : op->getOpOperands()) {
     Value value = operand.get();
     bool written = op.isDpsInit(&operand);
-    if (isa<VectorType>(value.getType()))
-      fault(
-          "takes a vector, which the interpreter does not know as an element");
-    if (!isa<ShapedType>(value.getType()))
-      operands.push_back(View::filled({}, machine.get(value).scalar));
+    if (!isa<TensorType, BaseMemRefType>(value.getType()))
+      operands.push_back(View::filled({}, machine.get(value).element()));
     else if (written && isa<TensorType>(value.getType()))
       operands.push_back(machine.takeForWriting(value));
     else

@@ -1,4 +1,6 @@
 #include "interpreter/Machine.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -10,7 +12,7 @@ Scalar runAt(Machine &machine, Region &body, ArrayRef<int64_t> position) {
   Data arguments;
   for (int64_t index : position)
     arguments.push_back(Scalar{index});
-  return machine.run(body, std::move(arguments))[0].scalar;
+  return machine.run(body, std::move(arguments))[0].element();
 }
 
 View pad(Machine &machine, tensor::PadOp op) {
@@ -80,8 +82,9 @@ View gather(Machine &machine, tensor::GatherOp op) {
     else if (keepsUnits)
       sizes.push_back(1);
   View result = View::filled(sizes);
-  forEachIndexed(indices, op.getGatherDims(), source, sizes,
-                 [&](auto at, auto from) { result.at(at) = source.at(from); });
+  forEachIndexed(
+      indices, op.getGatherDims(), source, sizes,
+      [&](auto at, auto from) { result.cell(at) = source.at(from); });
   return result;
 }
 
@@ -90,7 +93,7 @@ View scatter(Machine &machine, tensor::ScatterOp op) {
   View result = machine.takeForWriting(op.getDest());
   forEachIndexed(machine.view(op.getIndices()), op.getScatterDims(), result,
                  source.sizes,
-                 [&](auto at, auto to) { result.at(to) = source.at(at); });
+                 [&](auto at, auto to) { result.cell(to) = source.at(at); });
   return result;
 }
 
@@ -161,8 +164,10 @@ void addShapeOps(Handlers &handlers) {
 void addTensorOps(Handlers &handlers) {
   using namespace tensor;
   addShapeOps(handlers);
-  handlers.add<arith::ConstantOp>(
-      [](Machine &, auto op) { return constantValue(op.getValue()); });
+  handlers.add<arith::ConstantOp, complex::ConstantOp, index::ConstantOp,
+               index::BoolConstantOp>(
+      [](Machine &, auto op) { return constantValue(op.getValueAttr()); });
+  handlers.add<index::SizeOfOp>([](Machine &, auto) { return Scalar(64); });
   handlers.add<ub::PoisonOp>([](Machine &machine, ub::PoisonOp op) -> Datum {
     auto shaped = dyn_cast<ShapedType>(op.getType());
     if (!shaped)
@@ -175,7 +180,7 @@ void addTensorOps(Handlers &handlers) {
   });
   handlers.add<SplatOp>([](Machine &machine, SplatOp op) {
     return View::filled(machine.extents(op.getType(), op.getDynamicSizes()),
-                        machine.get(op.getInput()).scalar);
+                        machine.get(op.getInput()).element());
   });
   handlers.add<GenerateOp>([](Machine &machine, GenerateOp op) {
     return View::generate(
@@ -193,8 +198,8 @@ void addTensorOps(Handlers &handlers) {
   });
   handlers.add<InsertOp>([](Machine &machine, InsertOp op) {
     View result = machine.takeForWriting(op.getDest());
-    result.at(machine.integers(op.getIndices())) =
-        machine.get(op.getScalar()).scalar;
+    result.cell(machine.integers(op.getIndices())) =
+        machine.get(op.getScalar()).element();
     return result;
   });
   // A slice is copied so that the tensor it came from can be updated in place.

@@ -16,7 +16,37 @@ int64_t advance(int64_t start, int64_t step, int64_t count) {
   return result;
 }
 
+/// Where in its storage `view` has the element at `position`.
+int64_t locate(const View &view, ArrayRef<int64_t> position) {
+  if (!view.contains(position))
+    fault("is out of bounds: " + spell(position) + " is not within " +
+          spell(view.sizes));
+  int64_t place = view.offset;
+  for (size_t d = 0; d < view.rank(); ++d)
+    place = advance(place, view.strides[d], position[d]);
+  if (uint64_t(place) >= view.storage->size())
+    view.checkAccess();
+  return place;
+}
+
 } // namespace
+
+void Scalar::release(Box *box) {
+  if (--box->owners == 0)
+    delete box;
+}
+
+Scalar &Scalar::assignBoxed(Scalar other) {
+  std::swap(bits, other.bits);
+  std::swap(isBoxed, other.isBoxed);
+  origin = other.origin;
+  return *this;
+}
+
+View vectorIn(const Scalar &element, ArrayRef<int64_t> shape) {
+  const View *lanes = element.boxed<View>();
+  return lanes ? *lanes : View::filled(shape, element);
+}
 
 std::string spell(ArrayRef<int64_t> numbers) {
   std::string text = "[";
@@ -55,14 +85,18 @@ void forEachPosition(ArrayRef<int64_t> sizes,
   }
 }
 
-View View::filled(ArrayRef<int64_t> sizes, Scalar value) {
-  int64_t count = countOf(sizes);
+void requireRoom(int64_t count, size_t bytesEach) {
   // An op holds a few such arrays at once.
-  if (double bytes = double(count) * sizeof(Scalar);
-      count > (1 << 20) && 4 * bytes > limits::memoryBytes())
+  if (double bytes = double(count) * bytesEach;
+      bytes > (1 << 24) && 4 * bytes > limits::memoryBytes())
     fault("needs " + formatBytes(bytes) +
           " in the interpreter, where one value may take " +
           formatBytes(limits::memoryBytes() / 4.0));
+}
+
+View View::filled(ArrayRef<int64_t> sizes, const Scalar &value) {
+  int64_t count = countOf(sizes);
+  requireRoom(count, sizeof(Scalar));
   auto storage = std::make_shared<Storage>();
   storage->cells.assign(count, value);
   return {std::move(storage), 0, Indices(sizes), rowMajorStrides(sizes)};
@@ -83,22 +117,28 @@ bool View::contains(ArrayRef<int64_t> position) const {
   return true;
 }
 
-Scalar &View::at(ArrayRef<int64_t> position) const {
-  if (!contains(position))
-    fault("is out of bounds: " + spell(position) + " is not within " +
-          spell(sizes));
-  int64_t cell = offset;
-  for (size_t d = 0; d < sizes.size(); ++d)
-    cell = advance(cell, strides[d], position[d]);
-  if (uint64_t(cell) >= storage->cells.size())
-    checkAccess();
-  return storage->cells[cell];
+Scalar View::at(ArrayRef<int64_t> position) const {
+  return storage->window ? storage->window->read(locate(*this, position))
+                         : cell(position);
+}
+
+void View::put(ArrayRef<int64_t> position, const Scalar &value) const {
+  if (storage->owner().constant)
+    fault("writes to a constant");
+  if (storage->window)
+    storage->window->write(locate(*this, position), value);
+  else
+    cell(position) = value;
+}
+
+Scalar &View::cell(ArrayRef<int64_t> position) const {
+  return storage->cells[locate(*this, position)];
 }
 
 void View::checkAccess(bool write) const {
-  if (storage->freed)
+  if (storage->owner().freed)
     fault("uses a buffer after it was deallocated");
-  if (write && storage->constant)
+  if (write && storage->owner().constant)
     fault("writes to a constant");
   if (llvm::is_contained(sizes, 0))
     return;
@@ -107,7 +147,7 @@ void View::checkAccess(bool write) const {
     int64_t &end = stride < 0 ? first : last;
     end = advance(end, stride, size - 1);
   }
-  if (first < 0 || uint64_t(last) >= storage->cells.size())
+  if (first < 0 || uint64_t(last) >= storage->size())
     fault("is out of bounds: its view reaches outside the allocation");
 }
 
@@ -118,9 +158,10 @@ View View::copy() const {
 void View::assign(const View &source) const {
   requireSameSizes(source.sizes, sizes);
   checkAccess(/*write=*/true);
-  View from = source.storage == storage ? source.copy() : source;
+  View from =
+      &source.storage->owner() == &storage->owner() ? source.copy() : source;
   forEachPosition(sizes,
-                  [&](ArrayRef<int64_t> where) { at(where) = from.at(where); });
+                  [&](ArrayRef<int64_t> where) { put(where, from.at(where)); });
 }
 
 View View::slice(ArrayRef<int64_t> offsets, ArrayRef<int64_t> extents,
@@ -137,6 +178,14 @@ View View::slice(ArrayRef<int64_t> offsets, ArrayRef<int64_t> extents,
     fault("is out of bounds: the slice from " + spell(offsets) + " to " +
           spell(last) + " is not within " + spell(sizes));
   return result;
+}
+
+View View::part(ArrayRef<int64_t> position) const {
+  Indices offsets(position), extents = sizes;
+  offsets.resize(rank(), 0);
+  std::fill_n(extents.begin(), position.size(), 1);
+  return slice(offsets, extents)
+      .reshaped(ArrayRef(extents).drop_front(position.size()));
 }
 
 View View::permuted(ArrayRef<int64_t> order) const {

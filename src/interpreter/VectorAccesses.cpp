@@ -1,7 +1,9 @@
 // The vector ops that read and write tensors and buffers.
 #include "interpreter/Machine.h"
+#include "interpreter/Windows.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace tw::interpreter {
 namespace {
@@ -12,13 +14,27 @@ using Position = ArrayRef<int64_t>;
 /// Gives the element that a lane touches, or nothing where it is masked off.
 using Addressing = std::function<std::optional<Indices>(Position lane)>;
 
+/// The last dimensions of a vector that lie within one element of `base`.
+Position elementShape(Value base) {
+  auto vector = dyn_cast<VectorType>(getElementTypeOrSelf(base));
+  return vector ? vector.getShape() : Position();
+}
+
+bool holdsVectors(Value base) {
+  return isa<VectorType>(getElementTypeOrSelf(base));
+}
+
 View load(Machine &machine, Operation *op, Value base,
           const Addressing &address, const Datum &otherwise = {}) {
   View from = machine.view(base);
   auto type = cast<VectorType>(op->getResult(0).getType());
+  Position inner = elementShape(base);
   return View::generate(type.getShape(), [&](Position lane) {
-    std::optional<Indices> at = address(lane);
-    return at ? machine.read(from.at(*at), op) : otherwise.at(lane);
+    std::optional<Indices> at = address(lane.drop_back(inner.size()));
+    if (!holdsVectors(base))
+      return at ? machine.read(from.at(*at), op) : otherwise.at(lane);
+    Scalar element = at ? machine.read(from.at(*at), op) : otherwise.element();
+    return vectorIn(element, inner).at(lane.take_back(inner.size()));
   });
 }
 
@@ -28,9 +44,11 @@ Data store(Machine &machine, Value value, Value base,
   View to = isa<TensorType>(base.getType()) ? machine.takeForWriting(base)
                                             : machine.view(base);
   to.checkAccess(/*write=*/true);
-  forEachPosition(lanes.sizes, [&](Position lane) {
+  Position outer = Position(lanes.sizes).drop_back(elementShape(base).size());
+  forEachPosition(outer, [&](Position lane) {
     if (std::optional<Indices> at = address(lane))
-      to.at(*at) = lanes.at(lane);
+      to.put(*at, holdsVectors(base) ? Scalar::boxing(lanes.part(lane))
+                                     : lanes.at(lane));
   });
   return {to};
 }
@@ -116,6 +134,10 @@ template <typename Op> Addressing transferred(Machine &machine, Op op) {
 } // namespace
 
 void addVectorAccesses(Handlers &handlers) {
+  handlers.add<TypeCastOp>([](Machine &machine, TypeCastOp op) {
+    return viewOfLanes(machine.view(op.getMemref()), op.getMemRefType(),
+                       op.getResultMemRefType());
+  });
   handlers.add<LoadOp>([](Machine &machine, LoadOp op) {
     return load(machine, op, op.getBase(),
                 contiguous(machine.integers(op.getIndices())));

@@ -41,15 +41,6 @@ ScalarOp combiner(Machine &machine, CombiningKind kind, Type type) {
   return machine.binary(name, type);
 }
 
-/// The part of `whole` at the leading indices `position`.
-View partAt(const View &whole, Position position) {
-  Indices offsets(position), sizes = whole.sizes;
-  offsets.resize(whole.rank(), 0);
-  std::fill_n(sizes.begin(), position.size(), 1);
-  return *whole.slice(offsets, sizes)
-              .reshapedInPlace(Position(sizes).drop_front(position.size()));
-}
-
 View broadcast(Machine &machine, BroadcastOp op) {
   View source = asView(machine.get(op.getSource()));
   return View::generate(shapeOf(op), [&](Position at) {
@@ -78,19 +69,10 @@ View shuffle(Machine &machine, ShuffleOp op) {
 
 View bitcast(Machine &machine, BitCastOp op) {
   View source = machine.view(op.getSource()).copy();
-  Format from = Format::of(op.getSourceVectorType()),
-         to = Format::of(op.getType());
   View result = View::filled(shapeOf(op));
-  for (auto [index, cell] : llvm::enumerate(result.storage->cells)) {
-    uint64_t bits = 0;
-    uint32_t origin = 0;
-    for (size_t bit = 0, at = index * to.width; bit < to.width; ++bit, ++at) {
-      Scalar lane = source.storage->cells[at / from.width];
-      bits |= (from.toBits(lane) >> at % from.width & 1) << bit;
-      origin = std::max(origin, lane.origin);
-    }
-    cell = {to.fromBits(bits).bits, origin};
-  }
+  std::vector<Scalar> &cells = result.storage->cells;
+  cells = regroup(source.storage->cells, Format::of(op.getSourceVectorType()),
+                  Format::of(op.getType()), cells.size());
   return result;
 }
 
@@ -110,7 +92,7 @@ Datum reduce(Machine &machine, Operation *op, CombiningKind kind, Value start,
     for (auto [d, index] : llvm::enumerate(at))
       if (!llvm::is_contained(reduced, int64_t(d)))
         kept.push_back(index);
-    Scalar &total = totals.at(kept);
+    Scalar &total = totals.cell(kept);
     total = std::exchange(started, true) ? combine(total, source.at(at), {})
                                          : source.at(at);
   });
@@ -130,7 +112,7 @@ Datum contract(Machine &machine, ContractionOp op) {
   forEachPosition(extents, [&](Position at) {
     if (!isActive(machine, op, at))
       return;
-    Scalar &total = totals.at(evaluate(maps[2], at));
+    Scalar &total = totals.cell(evaluate(maps[2], at));
     total = combine(
         total,
         multiply(a.at(evaluate(maps[0], at)), b.at(evaluate(maps[1], at)), {}),
@@ -161,12 +143,12 @@ Data scan(Machine &machine, ScanOp op) {
   forEachPosition(source.sizes, [&](Position at) {
     Indices line(at), before(at);
     line.erase(line.begin() + axis);
-    Scalar &total = last.at(line);
+    Scalar &total = last.cell(line);
     if (before[axis]-- > 0)
       total = combine(total, source.at(op.getInclusive() ? at : before), {});
     else if (op.getInclusive())
       total = source.at(at);
-    result.at(at) = total;
+    result.cell(at) = total;
   });
   return {result, last};
 }
@@ -189,13 +171,13 @@ void addRearrangements(Handlers &handlers) {
     return machine.view(op.getVector()).permuted(op.getPermutation());
   });
   handlers.add<ExtractOp>([](Machine &machine, ExtractOp op) {
-    return asResult(partAt(machine.view(op.getSource()),
-                           machine.integers(op.getMixedPosition())),
+    return asResult(machine.view(op.getSource())
+                        .part(machine.integers(op.getMixedPosition())),
                     op);
   });
   handlers.add<InsertOp>([](Machine &machine, InsertOp op) {
     View result = machine.takeForWriting(op.getDest());
-    partAt(result, machine.integers(op.getMixedPosition()))
+    result.part(machine.integers(op.getMixedPosition()))
         .assign(asView(machine.get(op.getValueToStore())));
     return result;
   });
@@ -218,7 +200,7 @@ void addRearrangements(Handlers &handlers) {
       [](Machine &machine, auto op) {
         unsigned next = 0;
         return View::generate(op.getType().getShape(), [&](Position) {
-          return machine.get(op->getOperand(next++)).scalar;
+          return machine.get(op->getOperand(next++)).element();
         });
       });
   handlers.add<ToElementsOp>([](Machine &machine, ToElementsOp op) {

@@ -76,6 +76,8 @@ ValueType describe(Type type) {
 }
 
 int64_t elementBytes(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return 2 * elementBytes(complex.getElementType());
   if (auto vector = dyn_cast<VectorType>(type))
     return checkedProduct(vector.getShape(),
                           elementBytes(vector.getElementType()))
@@ -195,14 +197,22 @@ FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name) {
                << "' is defined; the program has " << listed(defined);
 }
 
+FlatSymbolRefAttr functionUsedBy(Operation *op) {
+  if (auto call = dyn_cast<func::CallOp>(op))
+    return call.getCalleeAttr();
+  auto reference = dyn_cast<func::ConstantOp>(op);
+  return reference ? reference.getValueAttr() : nullptr;
+}
+
 SmallVector<func::FuncOp> reachableFunctions(func::FuncOp entry) {
   SymbolTableCollection symbols;
   llvm::SetVector<func::FuncOp> functions;
   functions.insert(entry);
   for (size_t next = 0; next < functions.size(); ++next)
-    func::FuncOp(functions[next]).walk([&](func::CallOp call) {
-      functions.insert(symbols.lookupNearestSymbolFrom<func::FuncOp>(
-          call, call.getCalleeAttr()));
+    func::FuncOp(functions[next]).walk([&](Operation *op) {
+      if (FlatSymbolRefAttr name = functionUsedBy(op))
+        functions.insert(
+            symbols.lookupNearestSymbolFrom<func::FuncOp>(op, name));
     });
   return llvm::to_vector(functions);
 }

@@ -13,6 +13,9 @@ namespace tw {
 /// The error lists the functions.
 FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name);
 
+/// The function that `op` calls or takes the address of, if any.
+FlatSymbolRefAttr functionUsedBy(Operation *op);
+
 /// `entry`, and every function that it may come to call.
 SmallVector<func::FuncOp> reachableFunctions(func::FuncOp entry);
 

@@ -29,11 +29,24 @@ std::string withUnixLineEnds(StringRef text) {
   return result += text;
 }
 
-/// MLIR's parser recurses on each bracket and each unary minus.
+bool startsOperator(StringRef text) {
+  switch (text.front()) {
+  case '+':
+  case '-':
+  case '*':
+    return true;
+  case 'd':
+    return text.starts_with("div ");
+  default:
+    return text.starts_with("mod ");
+  }
+}
+
+/// MLIR recurses on each bracket, each unary minus and each affine operator.
 llvm::Error checkNesting(const llvm::MemoryBuffer &source) {
   StringRef text = source.getBuffer();
   std::string open;
-  size_t minuses = 0;
+  size_t minuses = 0, operators = 0;
   for (size_t at = 0; at < text.size();) {
     if (size_t end = skipStringOrComment(text, at); end != at) {
       at = end;
@@ -50,6 +63,14 @@ llvm::Error checkNesting(const llvm::MemoryBuffer &source) {
       size_t match = open.find_last_not_of('<');
       open.resize(match == std::string::npos ? 0 : match);
     }
+    if (c == ',' || c == '=' || c == ':')
+      operators = 0;
+    else if (!open.empty() && (open.back() == '(' || open.back() == '['))
+      operators += startsOperator(text.substr(at));
+    if (operators > limits::affineOperators)
+      return errorAt(source, at,
+                     "an affine expression is over the limit of " +
+                         Twine(limits::affineOperators) + " operators");
     if (!llvm::isSpace(c))
       minuses = c == '-' ? minuses + 1 : 0;
     if (open.size() > limits::nesting || minuses > limits::nesting)

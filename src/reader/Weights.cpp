@@ -115,6 +115,9 @@ LogicalResult checkWeights(ModuleOp module) {
     }
     ShapedType type = resource.getType();
     Type element = type.getElementType();
+    auto complex = dyn_cast<ComplexType>(element);
+    if (complex)
+      element = complex.getElementType();
     if (!element.isIntOrIndexOrFloat())
       return success();
     int64_t elementBytes =
@@ -122,7 +125,8 @@ LogicalResult checkWeights(ModuleOp module) {
             ? 8
             : llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
     int64_t found = handle.getBlob()->getData().size();
-    if (checkedProduct(type.getShape(), elementBytes) == found)
+    if (checkedProduct(type.getShape(), (complex ? 2 : 1) * elementBytes) ==
+        found)
       return success();
     return emitError(op->getLoc())
            << "the resource '" << handle.getKey() << "' holds " << found

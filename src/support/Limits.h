@@ -18,6 +18,10 @@ constexpr int64_t valueBytes = int64_t(1) << 40;
 /// LLVM takes minutes over larger vectors.
 constexpr int64_t vectorElements = 1 << 14;
 constexpr unsigned integerBits = 4096;
+/// Of one affine expression, over which MLIR recurses.
+constexpr int affineOperators = 1000;
+/// What the copies of one function may add to a program.
+constexpr int64_t inlinedOps = 20000;
 constexpr int threads = 1024;
 
 /// The least of physical memory, the control group's limit and the cap on

@@ -1,6 +1,7 @@
 // Answers worked out from the ops' definitions. The lit tests also hold the
 // interpreter to upstream's lowerings and to compiled code.
 #include "interpreter/Interpreter.h"
+#include "backend/Supported.h"
 #include "driver/Context.h"
 #include "interpreter/Compare.h"
 #include "reader/Entry.h"
@@ -56,6 +57,79 @@ TEST(Interpreter, FollowsArithmeticToItsEdges) {
   EXPECT_EQ(binary("arith.shli", "1", "8", "i8"),
             "f:3:6: error: 'arith.shli' gives an undefined (poison) value that "
             "reaches result 0");
+}
+
+TEST(Interpreter, KnowsEveryOpThatTheCompilerTakes) {
+  std::unique_ptr<MLIRContext> context = makeContext();
+  context->loadAllAvailableDialects();
+  int supported = 0;
+  for (RegisteredOperationName name : context->getRegisteredOperations())
+    if (isSupported(name)) {
+      ++supported;
+      EXPECT_TRUE(isInterpreted(name)) << name.getStringRef().str();
+    }
+  EXPECT_GT(supported, 300);
+}
+
+TEST(Interpreter, ComputesPast64Bits) {
+  EXPECT_EQ(evaluate("i64", R"(%a = arith.constant 0x10000000000000003 : i200
+                               %p = arith.muli %a, %a : i200
+                               %n = arith.constant 63 : i200
+                               %s = arith.shrui %p, %n : i200
+                               %r = arith.trunci %s : i200 to i64)"),
+            "12");
+}
+
+TEST(Interpreter, ComputesWithComplexNumbers) {
+  EXPECT_EQ(evaluate("f32", R"(%a = complex.constant [1., 2.] : complex<f64>
+                               %b = complex.constant [3., -4.] : complex<f64>
+                               %p = complex.mul %a, %b : complex<f64>
+                               %x = complex.re %p : complex<f64>
+                               %r = arith.truncf %x : f64 to f32)"),
+            "11");
+}
+
+TEST(Interpreter, RoundsInEachDirection) {
+  auto rounded = [](const std::string &mode) {
+    return evaluate("tensor<3xf16>", R"(
+      %a = arith.constant dense<[2049., -2049., 2050.5]> : tensor<3xf32>
+      %r = arith.truncf %a )" + mode + " : tensor<3xf32> to tensor<3xf16>");
+  };
+  EXPECT_EQ(rounded("to_nearest_even"), "2048 -2048 2050");
+  EXPECT_EQ(rounded("to_nearest_away"), "2050 -2050 2050");
+  EXPECT_EQ(rounded("upward"), "2050 -2048 2052");
+  EXPECT_EQ(rounded("downward"), "2048 -2050 2050");
+  EXPECT_EQ(rounded("toward_zero"), "2048 -2048 2050");
+}
+
+TEST(Interpreter, FollowsBytesThroughViews) {
+  auto halfAt = [](const std::string &shift) {
+    return evaluate("i16", "%shift = arith.constant " + shift + R"( : index
+      %c0 = arith.constant 0 : index
+      %one = arith.constant 1.0 : f32
+      %bytes = memref.alloc() : memref<8xi8>
+      %real = memref.view %bytes[%c0][] : memref<8xi8> to memref<f32>
+      %half = memref.view %bytes[%shift][] : memref<8xi8> to memref<i16>
+      memref.store %one, %real[] : memref<f32>
+      %r = memref.load %half[] : memref<i16>)");
+  };
+  EXPECT_EQ(halfAt("2"), std::to_string(0x3F80));
+  EXPECT_TRUE(StringRef(halfAt("3")).contains("uninitialised"));
+  EXPECT_TRUE(StringRef(halfAt("7")).contains("out of bounds"));
+}
+
+TEST(Interpreter, TransfersElementsThatAreVectors) {
+  EXPECT_EQ(evaluate("tensor<2x2xf32>", R"(
+    %a = arith.constant dense<[[1., 2.], [3., 4.]]> : tensor<2x2xf32>
+    %pad = arith.constant dense<[8., 9.]> : vector<2xf32>
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %m = bufferization.to_buffer %a : tensor<2x2xf32> to memref<2x2xf32>
+    %rows = vector.type_cast %m : memref<2x2xf32> to memref<2xvector<2xf32>>
+    %v = vector.transfer_read %rows[%c1], %pad : memref<2xvector<2xf32>>, vector<2x2xf32>
+    vector.transfer_write %v, %rows[%c0] : vector<2x2xf32>, memref<2xvector<2xf32>>
+    %r = bufferization.to_tensor %m : memref<2x2xf32> to tensor<2x2xf32>)"),
+            "3 4 8 9");
 }
 
 TEST(Interpreter, RoundsOnlyAsWritten) {
