@@ -2,6 +2,8 @@
 #include "backend/Deduplicate.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -99,21 +101,34 @@ void copyLaterTiles(scf::InParallelOp stores) {
           builder, op.getLoc(), store.getSourceType(), {}, store.getSource()));
 }
 
-/// Where a view's strides do not suit a graph, upstream copies it to a buffer
-/// with the graph's own layout, which leaves strides open and so is invalid.
-void allocateDensely(memref::AllocOp op) {
-  if (op.getSymbolOperands().size() ==
-      op.getType().getLayout().getAffineMap().getNumSymbols())
-    return;
-  OpBuilder builder(op);
+/// Where a view's strides do not suit a graph, upstream asks for a copy in the
+/// graph's own layout, which leaves strides open.
+FailureOr<Value> allocateDensely(OpBuilder &builder, Location loc,
+                                 MemRefType type, ValueRange sizes,
+                                 unsigned alignment) {
   Value dense = memref::AllocOp::create(
-      builder, op.getLoc(),
-      MemRefType::get(op.getType().getShape(), op.getType().getElementType()),
-      op.getDynamicSizes());
-  op.replaceAllUsesWith(
-      memref::CastOp::create(builder, op.getLoc(), op.getType(), dense)
-          .getResult());
-  op.erase();
+      builder, loc, MemRefType::get(type.getShape(), type.getElementType()),
+      sizes, builder.getI64IntegerAttr(alignment));
+  return builder.createOrFold<memref::CastOp>(loc, type, dense);
+}
+
+constexpr StringLiteral ownCast = "tilewright.own_cast";
+
+/// Upstream takes any view with unknown strides for a dense buffer with unknown
+/// extents, and only casts it where a function or a `to_buffer` wants one.
+void copyIfNotDense(memref::CastOp op) {
+  auto from = dyn_cast<MemRefType>(op.getSource().getType()),
+       to = dyn_cast<MemRefType>(op.getType());
+  if (op->removeDiscardableAttr(ownCast) || !from || !to ||
+      from.getLayout().isIdentity() || !to.getLayout().isIdentity() ||
+      ShapedType::isStaticShape(to.getStridesAndOffset().first))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value dense = memref::AllocOp::create(
+      b, memref::getMixedSizes(b, op.getLoc(), op.getSource()),
+      to.getElementType());
+  memref::CopyOp::create(b, op.getSource(), dense);
+  op.getSourceMutable().assign(dense);
 }
 
 } // namespace
@@ -122,23 +137,27 @@ LogicalResult bufferize(ModuleOp module) {
   unmaskAccesses(module);
   module.walk(copyLaterTiles);
   module.walk(allocateEmpty);
-  bufferization::OneShotBufferizePassOptions options;
+  bufferization::OneShotBufferizationOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.allowReturnAllocsFromLoops = true;
-  options.functionBoundaryTypeConversion =
-      bufferization::LayoutMapOption::IdentityLayoutMap;
+  options.setFunctionBoundaryTypeConversion(
+      bufferization::LayoutMapOption::IdentityLayoutMap);
+  options.allocationFn = allocateDensely;
   // Also drops the views and constants that graphs have read through.
   deduplicate(module);
-  PassManager passes(module.getContext()), cleanUp(module.getContext());
-  passes.enableVerifier(false); // Until `allocateDensely` has run.
-  passes.addPass(bufferization::createOneShotBufferizePass(options));
-  passes.addPass(memref::createExpandReallocPass());
-  passes.addPass(createCanonicalizerPass());
-  if (failed(passes.run(module)))
+  module.walk([](memref::CastOp op) {
+    op->setDiscardableAttr(ownCast, UnitAttr::get(op.getContext()));
+  });
+  bufferization::BufferizationState state;
+  if (failed(bufferization::runOneShotModuleBufferize(module, options, state)))
     return failure();
-  module.walk(allocateDensely);
-  deduplicate(module);
+  module.walk(copyIfNotDense);
+  PassManager cleanUp(module.getContext());
+  cleanUp.addPass(memref::createExpandReallocPass());
   cleanUp.addPass(createCanonicalizerPass());
+  if (failed(cleanUp.run(module)))
+    return failure();
+  deduplicate(module);
   return cleanUp.run(module);
 }
 

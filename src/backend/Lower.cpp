@@ -1,6 +1,7 @@
 #include "backend/Lower.h"
 #include "backend/Guards.h"
 #include "backend/LowerReshapes.h"
+#include "backend/LowerTransfers.h"
 #include "backend/NarrowVectors.h"
 #include "codegen/Runtime.h"
 #include "mlir/Conversion/Passes.h"
@@ -45,31 +46,6 @@ void lowerAsserts(ModuleOp module) {
     emitFailure(builder, op.getLoc(), module,
                 withPlace(op.getLoc(), op.getMsg()));
     op.erase();
-  });
-}
-
-/// Only transfers are lowered for vectors of several dimensions.
-void loadThroughTransfers(ModuleOp module) {
-  module.walk([](Operation *op) {
-    OpBuilder builder(op);
-    auto inBounds = [](VectorType type) {
-      return SmallVector<bool>(type.getRank(), true);
-    };
-    auto load = dyn_cast<vector::LoadOp>(op);
-    auto store = dyn_cast<vector::StoreOp>(op);
-    if (load && load.getVectorType().getRank() > 1)
-      load.replaceAllUsesWith(vector::TransferReadOp::create(
-                                  builder, op->getLoc(), load.getVectorType(),
-                                  load.getBase(), load.getIndices(),
-                                  std::nullopt, inBounds(load.getVectorType()))
-                                  .getResult());
-    else if (store && store.getVectorType().getRank() > 1)
-      vector::TransferWriteOp::create(
-          builder, op->getLoc(), store.getValueToStore(), store.getBase(),
-          store.getIndices(), inBounds(store.getVectorType()));
-    else
-      return;
-    op->erase();
   });
 }
 
@@ -150,10 +126,11 @@ LogicalResult lowerHost(ModuleOp module) {
   plain.addPass(createLowerAffinePass());
   if (failed(plain.run(module)))
     return failure();
+  lowerTransfers(module);
   widenNarrowAccesses(module);
   addGuards(module);
   lowerAsserts(module);
-  loadThroughTransfers(module);
+
   lowerReshapes(module);
   lowerScans(module);
   PassManager passes(module.getContext());

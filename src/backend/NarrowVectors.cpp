@@ -42,16 +42,14 @@ void widenNarrowAccesses(ModuleOp module) {
   module.walk([](Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](LoadOp load) { widen(op, load.getBaseMutable(), nullptr); })
-        .Case([&](TransferReadOp read) {
-          widen(op, read.getBaseMutable(), &read.getPaddingMutable());
-        })
         .Case<MaskedLoadOp, GatherOp, ExpandLoadOp>([&](auto load) {
           widen(op, load.getBaseMutable(), &load.getPassThruMutable());
         })
-        .Case<StoreOp, TransferWriteOp, MaskedStoreOp, ScatterOp,
-              CompressStoreOp>([&](auto store) {
-          widen(op, store.getBaseMutable(), &store.getValueToStoreMutable());
-        });
+        .Case<StoreOp, MaskedStoreOp, ScatterOp, CompressStoreOp>(
+            [&](auto store) {
+              widen(op, store.getBaseMutable(),
+                    &store.getValueToStoreMutable());
+            });
   });
 }
 

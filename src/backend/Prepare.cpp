@@ -169,7 +169,8 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   deduplicate(module);
   if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
     return failure();
-  expandOps(module);
+  expandTensorOps(module);
+  expandArithmetic(module);
   module.walk(moveToHeap);
   module.walk(takeSnapshots);
   return entry;

@@ -15,7 +15,7 @@ bool isSupported(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return !tensor.getEncoding() && storageBytes(tensor.getElementType());
   if (auto buffer = dyn_cast<MemRefType>(type))
-    return buffer.isStrided() && !buffer.getMemorySpace() &&
+    return buffer.isStrided() &&
            storageBytes(buffer.getElementType());
   return storageBytes(type);
 }

@@ -14,6 +14,8 @@ struct Case {
   std::vector<ValueType> arguments;
   /// Whether only the schedule is tested, by interpreting what it leaves.
   bool scheduleOnly = false;
+  /// Whether the script may hold transform ops that are upstream's own.
+  bool usesStockTransforms = false;
 };
 
 Case generate(Choices &choose, bool scheduleOnly);

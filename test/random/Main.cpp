@@ -20,9 +20,11 @@
 namespace tw::random {
 namespace {
 
+/// Those from `Invalid` on are failures.
 enum class Outcome {
   Passed,
   ScheduleRefused = 40,
+  StockFault,
   Invalid,
   Refused,
   Differs,
@@ -36,6 +38,8 @@ StringRef nameOf(Outcome outcome) {
     return "passed";
   case Outcome::ScheduleRefused:
     return "had an illegal schedule refused";
+  case Outcome::StockFault:
+    return "were broken by a transform of upstream's";
   case Outcome::Invalid:
     return "invalid";
   case Outcome::Refused:
@@ -150,6 +154,22 @@ Result testApart(MLIRContext &context, const Case &sample) {
   return {outcome, messages.str().str()};
 }
 
+/// Whether the script alone breaks the program, which then does not test the
+/// compiler.
+bool breaksInScript(MLIRContext &context, Case sample) {
+  sample.scheduleOnly = true;
+  Outcome outcome = testApart(context, sample).outcome;
+  return outcome == Outcome::Differs || outcome == Outcome::Crashed;
+}
+
+Result judge(MLIRContext &context, const Case &sample) {
+  Result result = testApart(context, sample);
+  if (result.outcome > Outcome::Invalid && sample.usesStockTransforms &&
+      breaksInScript(context, sample))
+    result.outcome = Outcome::StockFault;
+  return result;
+}
+
 /// Drops steps and lowers choices for as long as the same outcome remains.
 void shrink(MLIRContext &context, Script script, Case &sample, Result &result,
             int attempts) {
@@ -158,7 +178,7 @@ void shrink(MLIRContext &context, Script script, Case &sample, Result &result,
     Case smaller = generate(replay, sample.scheduleOnly);
     if (smaller.text == sample.text || attempts-- <= 0)
       return false;
-    Result again = testApart(context, smaller);
+    Result again = judge(context, smaller);
     if (again.outcome != result.outcome)
       return false;
     script = replay.script, sample = smaller, result = again;
@@ -221,10 +241,9 @@ int main(int count, char **values) {
       llvm::outs() << (seed == first ? "" : "// -----\n") << sample.text;
       continue;
     }
-    Result result = testApart(*context, sample);
+    Result result = judge(*context, sample);
     ++counts[result.outcome];
-    if (result.outcome == Outcome::Passed ||
-        result.outcome == Outcome::ScheduleRefused)
+    if (result.outcome < Outcome::Invalid)
       continue;
     ++failures;
     if (result.outcome != Outcome::Hung)

@@ -117,12 +117,9 @@ void addReshape(Writer &writer) {
     return;
   int64_t size = source.shape[at].size;
   if (joins) {
-    auto value = [&](const Extent &e) {
-      return e.isDynamic() ? e.name : writer.constant(e.spelled(), "index");
-    };
     Extent outer = source.shape[at], &joined = result.shape[at + 1];
     if (outer.isDynamic() || joined.isDynamic()) {
-      string first = value(outer), second = value(joined);
+      string first = writer.index(outer), second = writer.index(joined);
       joined.name =
           writer.define(format("arith.muli {0}, {1} : index", first, second));
     }
@@ -241,34 +238,6 @@ void addGather(Writer &writer) {
       })[0]);
 }
 
-/// Adds to a value a few times in an `scf.for`.
-void addLoop(Writer &writer) {
-  Var start = writer.source(),
-      other = writer.operand(start.shape, start.element);
-  if (writer.buffers && (!start.writable || start.base == other.base))
-    return;
-  string zero = writer.constant("0", "index"),
-         one = writer.constant("1", "index");
-  string count =
-      writer.constant(std::to_string(writer.choose.below(4)), "index");
-  string loop = format("scf.for %i = {0} to {1} step {2} ", zero, count, one);
-  Var carried = start, result = start;
-  if (writer.buffers) {
-    writer.line(loop + "{");
-  } else {
-    carried.name = "%carried";
-    result.name = writer.define(loop +
-                                format("iter_args(%carried = {0}) -> {1} ",
-                                       start.name, writer.type(start)) +
-                                "{");
-  }
-  Var next = writer.structured("linalg.add", {carried, other}, carried)[0];
-  if (!writer.buffers)
-    writer.line(format("scf.yield {0} : {1}", next.name, writer.type(next)));
-  writer.line("}");
-  writer.keep(result);
-}
-
 } // namespace
 
 Var padded(Writer &writer, const Var &source, ArrayRef<int64_t> low,
@@ -293,19 +262,22 @@ Var padded(Writer &writer, const Var &source, ArrayRef<int64_t> low,
 }
 
 void addStep(Writer &writer) {
-  if (!writer.choose.oneIn(writer.buffers ? 3 : 4))
+  if (writer.choose.oneIn(6))
+    writer.choose.among({addVectorLoop, addVectorLoop, addControl, addControl,
+                         addCrossing})(writer);
+  else if (!writer.choose.oneIn(writer.buffers ? 3 : 4))
     writer.choose.among({addElementwise, addElementwise, addElementwise,
                          addContraction, addContraction, addConvolution,
                          addConvolution, addReduction, addLayer,
                          addLayer})(writer);
   else if (writer.buffers)
     writer.choose.among({addSlice, addSlice, addInsertion, addInsertion,
-                         addOverlap, addOverlap, addReshape, addGather,
-                         addLoop})(writer);
+                         addOverlap, addOverlap, addReshape,
+                         addGather})(writer);
   else
     writer.choose.among({addPad, addPad, addSlice, addInsertion, addReshape,
-                         addReshape, addConcat, addPack, addPack, addGather,
-                         addLoop})(writer);
+                         addReshape, addConcat, addPack, addPack,
+                         addGather})(writer);
 }
 
 } // namespace tw::random

@@ -1,113 +1,8 @@
 // Elementwise ops under plain and odd maps, and reductions.
-#include "Writer.h"
+#include "Formula.h"
 
 namespace tw::random {
 namespace {
-
-/// Writes scalar code. Float formulas are continuous and keep magnitudes
-/// moderate, so that rounding cannot be mistaken for a fault.
-struct Formula {
-  string op(const string &name, ArrayRef<string> operands) const {
-    return writer.define(
-        format("{0} {1} : {2}", name, llvm::join(operands, ", "), type));
-  }
-  string number(int value) const {
-    return writer.constant(writer.number(type, value), type);
-  }
-  bool isFloat() const { return type[0] != 'i'; }
-  string cast(const string &name, const string &value, const string &from,
-              const string &to) const {
-    return writer.define(
-        format("arith.{0} {1} : {2} to {3}", name, value, from, to));
-  }
-
-  /// At least 1.
-  string positive(const string &x) const {
-    return op("arith.addf", {op("math.absf", x), number(1)});
-  }
-
-  string unary(const string &x) const {
-    if (!isFloat())
-      switch (writer.choose.below(4)) {
-      case 0:
-        return op("arith.addi", {x, number(3)});
-      case 1:
-        return op(
-            writer.choose.among({"arith.shrsi", "arith.shrui", "arith.shli"}),
-            {x, number(2)});
-      case 2:
-        return op(
-            writer.choose.among({"arith.divsi", "arith.remsi", "arith.divui",
-                                 "arith.floordivsi", "arith.ceildivsi"}),
-            {x, number(7)});
-      default:
-        return op(writer.choose.among({"math.absi", "math.ctpop", "math.ctlz"}),
-                  x);
-      }
-    switch (writer.choose.below(7)) {
-    case 0:
-      return op("arith.mulf", {x, number(writer.choose.among({2, -1, 0}))});
-    case 1:
-      return op(writer.choose.among({"arith.maximumf", "arith.maxnumf"}),
-                {x, number(0)});
-    case 2: {
-      string zero = number(0);
-      return op("arith.select", {op("arith.cmpf ugt,", {x, zero}), x, zero});
-    }
-    case 3:
-      return op(writer.choose.among({"math.tanh", "math.erf", "math.atan"}), x);
-    case 4:
-      return op(writer.choose.among({"math.exp", "math.sin", "math.cos",
-                                     "math.exp2", "math.expm1"}),
-                op("math.tanh", x));
-    case 5:
-      return op("math.exp", op("arith.negf", op("math.absf", x)));
-    default:
-      return op(writer.choose.among(
-                    {"math.log", "math.sqrt", "math.rsqrt", "math.log1p"}),
-                positive(x));
-    }
-  }
-
-  string binary(const string &a, const string &b) const {
-    if (!isFloat())
-      return op(
-          writer.choose.among({"arith.addi", "arith.subi", "arith.muli",
-                               "arith.xori", "arith.maxsi", "arith.minui"}),
-          {a, b});
-    if (writer.choose.oneIn(6))
-      return op("arith.divf", {a, positive(b)});
-    if (writer.choose.oneIn(20))
-      return op("math.powf", {positive(a), op("math.tanh", b)});
-    return op(
-        writer.choose.among({"arith.addf", "arith.mulf", "arith.addf",
-                             "arith.subf", "arith.maximumf", "arith.minnumf"}),
-        {a, b});
-  }
-
-  string index(int64_t loop) const {
-    string position = writer.define(format("linalg.index {0} : index", loop));
-    if (!isFloat())
-      return cast("index_cast", position, "index", type);
-    return op("math.tanh",
-              op("arith.divf",
-                 {cast("sitofp", cast("index_cast", position, "index", "i32"),
-                       "i32", type),
-                  number(16)}));
-  }
-
-  /// `x`, but a NaN or an infinity where it is over a threshold.
-  string special(const string &x) const {
-    string value =
-        op("arith.divf", {number(writer.choose.between(-1, 1)), number(0)});
-    string threshold = writer.constant("0.9375", type);
-    return op("arith.select",
-              {op("arith.cmpf ogt,", {x, threshold}), value, x});
-  }
-
-  Writer &writer;
-  string type;
-};
 
 SmallVector<int64_t> identity(int64_t rank) {
   return llvm::to_vector(llvm::seq(rank));
@@ -247,7 +142,9 @@ void addFormula(Writer &writer) {
     for (const string &other : in.slice(1, inputs.size() - 1))
       value = formula.binary(value, other);
     if (rank > 0 && choose.oneIn(8))
-      value = formula.binary(value, formula.index(choose.below(rank)));
+      value = formula.binary(
+          value, formula.fromIndex(writer.define(
+                     format("linalg.index {0} : index", choose.below(rank)))));
     std::vector<string> results;
     for (size_t n = 0; n < outputs.size(); ++n)
       results.push_back(value = choose.oneIn(4) ? value : formula.unary(value));

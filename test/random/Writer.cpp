@@ -2,13 +2,10 @@
 #include "support/Array.h"
 
 namespace tw::random {
-namespace {
 
 bool isStatic(const Shape &shape) {
   return llvm::none_of(shape, [](const Extent &e) { return e.isDynamic(); });
 }
-
-} // namespace
 
 int64_t countOf(const Shape &shape) {
   int64_t count = 1;
@@ -111,10 +108,8 @@ Var Writer::constantArray(const Shape &shape, const string &element) {
     value.name = constant("dense<" + data + ">", type(value));
     return value;
   }
-  string symbol = format("@constant{0}", names);
-  globals +=
-      format("memref.global \"private\" constant {0} : {1} = dense<{2}>\n",
-             symbol, type(value), data);
+  string symbol = declare("memref.global \"private\" constant",
+                          format(" : {0} = dense<{1}>", type(value), data));
   value.name =
       define(format("memref.get_global {0} : {1}", symbol, type(value)));
   return value;
@@ -138,6 +133,15 @@ Var Writer::allocate(const Shape &shape, const string &element) {
       commas(llvm::make_filter_range(
                  shape, [](const Extent &e) { return e.isDynamic(); }),
              [](const Extent &e) { return e.name; });
+  if (buffers && choose.oneIn(20)) {
+    int64_t each = Element::named(element).bytes, skipped = choose.below(3);
+    Var bytes{"", "i8", {each * (countOf(shape) + skipped)}};
+    bytes.name = define("memref.alloc() : " + type(bytes));
+    value.base = value.name =
+        define(format("memref.view {0}[{1}][{2}] : {3} to {4}", bytes.name,
+                      index(each * skipped), sizes, type(bytes), type(value)));
+    return value;
+  }
   value.base = value.name =
       define(format("{0}({1}) : {2}", buffers ? "memref.alloc" : "tensor.empty",
                     sizes, type(value)));
@@ -237,6 +241,16 @@ string Writer::define(const string &text) {
 
 string Writer::constant(const string &value, const string &type) {
   return define(format("arith.constant {0} : {1}", value, type));
+}
+
+string Writer::index(const Extent &extent) {
+  return extent.isDynamic() ? extent.name : constant(extent.spelled(), "index");
+}
+
+string Writer::declare(const string &head, const string &tail) {
+  string symbol = format("@s{0}", names++);
+  globals += head + " " + symbol + tail + "\n";
+  return symbol;
 }
 
 string Writer::number(const string &element, int value) {

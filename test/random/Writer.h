@@ -58,6 +58,7 @@ inline string commas(ArrayRef<int64_t> numbers) {
 }
 
 int64_t countOf(const Shape &shape);
+bool isStatic(const Shape &shape);
 /// `(d0, ...) -> (results)`.
 string affineMap(int64_t loops, ArrayRef<string> results);
 string affineMap(int64_t loops, ArrayRef<int64_t> dimensions);
@@ -95,6 +96,11 @@ public:
   string define(const string &text);
   void line(const string &text) { body += "  " + text + "\n"; }
   string constant(const string &value, const string &type);
+  string index(const Extent &extent);
+  /// Adds `@new` outside the function, between `head` and `tail`. Gives the
+  /// name.
+  string declare(const string &head, const string &tail);
+  string fresh() { return "%" + std::to_string(names++); }
   /// A small number as a literal of `element`.
   string number(const string &element, int value);
 
@@ -127,8 +133,6 @@ public:
   std::vector<Target> targets;
 
 private:
-  string fresh() { return "%" + std::to_string(names++); }
-
   string body, globals;
   int names = 0;
 };
@@ -140,6 +144,9 @@ void addContraction(Writer &writer);
 void addConvolution(Writer &writer);
 void addReduction(Writer &writer);
 void addLayer(Writer &writer);
+void addVectorLoop(Writer &writer);
+void addControl(Writer &writer);
+void addCrossing(Writer &writer);
 Var padded(Writer &writer, const Var &source, ArrayRef<int64_t> low,
            ArrayRef<int64_t> high);
 
