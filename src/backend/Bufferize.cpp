@@ -1,11 +1,13 @@
 #include "backend/Bufferize.h"
 #include "backend/Deduplicate.h"
+#include "backend/Expand.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -112,6 +114,31 @@ FailureOr<Value> allocateDensely(OpBuilder &builder, Location loc,
   return builder.createOrFold<memref::CastOp>(loc, type, dense);
 }
 
+/// An op that bufferization cannot see through, and the clean-up removes.
+Value opaque(OpBuilder &builder, Value value) {
+  return UnrealizedConversionCastOp::create(builder, value.getLoc(),
+                                            value.getType(), value)
+      .getResult(0);
+}
+
+// Upstream takes some partial writes for whole ones, and then does not copy the
+// elements that they leave.
+
+void keepUnwritten(linalg::LinalgOp op) {
+  auto builder = OpBuilder::atBlockBegin(op.getBlock());
+  for (OpOperand &init : op.getDpsInitsMutable())
+    if (isa<TensorType>(init.get().getType()) &&
+        !op.getMatchingIndexingMap(&init).isPermutation())
+      opaque(builder, op.getMatchingBlockArgument(&init));
+}
+
+void keepUnwrittenLanes(vector::TransferWriteOp op) {
+  OpBuilder builder(op);
+  if (op.getResult() && !op.getIndices().empty() &&
+      (op.getMask() || !op.getPermutationMap().isIdentity()))
+    op.getIndicesMutable()[0].assign(opaque(builder, op.getIndices()[0]));
+}
+
 constexpr StringLiteral ownCast = "tilewright.own_cast";
 
 /// Upstream takes any view with unknown strides for a dense buffer with unknown
@@ -134,6 +161,7 @@ void copyIfNotDense(memref::CastOp op) {
 } // namespace
 
 LogicalResult bufferize(ModuleOp module) {
+  expandPacks(module);
   unmaskAccesses(module);
   module.walk(copyLaterTiles);
   module.walk(allocateEmpty);
@@ -145,6 +173,8 @@ LogicalResult bufferize(ModuleOp module) {
   options.allocationFn = allocateDensely;
   // Also drops the views and constants that graphs have read through.
   deduplicate(module);
+  module.walk(keepUnwritten);
+  module.walk(keepUnwrittenLanes);
   module.walk([](memref::CastOp op) {
     op->setDiscardableAttr(ownCast, UnitAttr::get(op.getContext()));
   });

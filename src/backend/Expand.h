@@ -9,7 +9,9 @@
 namespace tw {
 
 void expandTensorOps(ModuleOp module);
-void expandArithmetic(ModuleOp module);
+/// For the packs that no graph has taken.
+void expandPacks(ModuleOp module);
+LogicalResult expandArithmetic(ModuleOp module);
 
 /// Replaces each op of these kinds by the value that `expand` gives, if any.
 template <typename... Kinds, typename Expand>

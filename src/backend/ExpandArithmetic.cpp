@@ -1,7 +1,9 @@
 #include "backend/Expand.h"
 #include "codegen/Arithmetic.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -38,8 +40,37 @@ Value expand(OpBuilder &builder, Op op) {
     return nullptr;
   ImplicitLocOpBuilder b(op.getLoc(), builder);
   Value row = vector::ShapeCastOp::create(
-      b, VectorType::get(type.getNumElements(), type.getElementType()), op.getOperand());
+      b, VectorType::get(type.getNumElements(), type.getElementType()),
+      op.getOperand());
   return vector::ShapeCastOp::create(b, type, Op::create(b, row));
+}
+
+/// Upstream subtracts two exponentials, which loses a small imaginary part.
+template <typename Op>
+  requires llvm::is_one_of<Op, complex::SinOp, complex::CosOp>::value
+Value expand(OpBuilder &builder, Op op) {
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value x = complex::ReOp::create(b, op.getComplex()),
+        y = complex::ImOp::create(b, op.getComplex());
+  Value own = math::SinOp::create(b, x), slope = math::CosOp::create(b, x);
+  if (isa<complex::CosOp>(op))
+    slope = arith::NegFOp::create(b, std::exchange(own, slope));
+  Value real = arith::MulFOp::create(b, own, math::CoshOp::create(b, y));
+  return complex::CreateOp::create(
+      b, op.getType(), real,
+      arith::MulFOp::create(b, slope, math::SinhOp::create(b, y)));
+}
+
+/// Upstream's routine is for integer types only.
+Value expand(OpBuilder &builder, math::IPowIOp op) {
+  if (!getElementTypeOrSelf(op.getType()).isIndex())
+    return nullptr;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Type word = shapedLike(op.getType(), b.getI64Type());
+  Value base = arith::IndexCastOp::create(b, word, op.getLhs());
+  Value exponent = arith::IndexCastOp::create(b, word, op.getRhs());
+  return arith::IndexCastOp::create(b, op.getType(),
+                                    math::IPowIOp::create(b, base, exponent));
 }
 
 Value floatLike(ImplicitLocOpBuilder &b, Value like, double value) {
@@ -146,14 +177,48 @@ Value expand(OpBuilder &builder, arith::TruncFOp op) {
   llvm_unreachable("unknown rounding mode");
 }
 
+/// Leaves only ops that make complex numbers and take them apart.
+LogicalResult lowerComplex(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  auto isComplex = [](Operation *op) {
+    return isa_and_nonnull<complex::ComplexDialect>(op->getDialect());
+  };
+  // A named op's body must stay as it is.
+  IRRewriter rewriter(context);
+  module.walk([&](linalg::LinalgOp op) {
+    rewriter.setInsertionPoint(op);
+    if (llvm::any_of(llvm::make_pointer_range(*op.getBlock()), isComplex))
+      (void)linalg::generalizeNamedOp(rewriter, op);
+  });
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (isComplex(op))
+      ops.push_back(op);
+  });
+  if (ops.empty())
+    return success();
+  RewritePatternSet patterns(context);
+  populateComplexToStandardConversionPatterns(patterns);
+  ConversionTarget target(*context);
+  target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
+  target.addLegalOp<complex::CreateOp, complex::ImOp, complex::ReOp>();
+  return applyPartialConversion(ops, target, std::move(patterns));
+}
+
 } // namespace
 
-void expandArithmetic(ModuleOp module) {
+LogicalResult expandArithmetic(ModuleOp module) {
   using namespace math;
-  replaceEach<arith::TruncFOp, complex::BitcastOp, AbsIOp, ClampFOp,
-              CountLeadingZerosOp, CountTrailingZerosOp, ExpM1Op, IsNormalOp,
-              Log1pOp>(
-      module, [](OpBuilder &builder, auto op) { return expand(builder, op); });
+  auto visit = [](OpBuilder &builder, auto op) { return expand(builder, op); };
+  // Complex functions become real ones, some of which are expanded next.
+  replaceEach<complex::BitcastOp, complex::CosOp, complex::SinOp>(module,
+                                                                  visit);
+  if (failed(lowerComplex(module)))
+    return failure();
+  replaceEach<arith::TruncFOp, AbsIOp, ClampFOp, CountLeadingZerosOp,
+              CountTrailingZerosOp, ExpM1Op, IPowIOp, IsNormalOp, Log1pOp>(
+      module, visit);
+  return success();
 }
 
 } // namespace tw

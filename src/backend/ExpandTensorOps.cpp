@@ -1,9 +1,13 @@
 #include "backend/Expand.h"
+#include "graph/Graph.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace tw {
 namespace {
@@ -85,13 +89,14 @@ Value expand(OpBuilder &builder, tensor::ScatterOp op) {
       .results[0];
 }
 
-Value expand(OpBuilder &builder, tensor::BitcastOp op) {
-  auto source = dyn_cast<RankedTensorType>(op.getSource().getType());
-  if (!source || source.clone(op.getType().getElementType()) != op.getType())
+Value bitcast(OpBuilder &builder, Location loc, Value from, Type to) {
+  auto source = dyn_cast<RankedTensorType>(from.getType());
+  if (!source || source.clone(getElementTypeOrSelf(to)) != to)
     return nullptr;
-  Location loc = op.getLoc();
   // arith knows only signless integers, which have the same bits.
   auto signless = [&](Type type) -> Type {
+    if (type.isIndex())
+      return builder.getI64Type();
     return type.isInteger()
                ? builder.getIntegerType(type.getIntOrFloatBitWidth())
                : type;
@@ -102,17 +107,107 @@ Value expand(OpBuilder &builder, tensor::BitcastOp op) {
                : UnrealizedConversionCastOp::create(body, loc, type, value)
                      .getResult(0);
   };
-  Type element = op.getType().getElementType();
+  Type element = getElementTypeOrSelf(to);
   return tensor::GenerateOp::create(
-      builder, loc, op.getType(),
-      tensor::createDynamicDimValues(builder, loc, op.getSource()),
+      builder, loc, to, tensor::createDynamicDimValues(builder, loc, from),
       [&](OpBuilder &body, Location, ValueRange point) {
-        Value value =
-            tensor::ExtractOp::create(body, loc, op.getSource(), point);
-        value = arith::BitcastOp::create(
-            body, loc, signless(element),
-            retype(body, value, signless(value.getType())));
+        Value value = tensor::ExtractOp::create(body, loc, from, point);
+        value = retype(body, value, signless(value.getType()));
+        if (value.getType() != signless(element))
+          value = arith::BitcastOp::create(body, loc, signless(element), value);
         tensor::YieldOp::create(body, loc, retype(body, value, element));
+      });
+}
+
+Value expand(OpBuilder &builder, tensor::BitcastOp op) {
+  return bitcast(builder, op.getLoc(), op.getSource(), op.getType());
+}
+
+/// Conversions from dialects with unsigned types leave these.
+Value expand(OpBuilder &builder, UnrealizedConversionCastOp op) {
+  Value source = op.getOperand(0);
+  return bitcast(builder, op.getLoc(), source, op.getResult(0).getType());
+}
+
+Value expand(OpBuilder &builder, ub::PoisonOp op) {
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!type || !type.hasStaticShape())
+    return nullptr;
+  return tensor::EmptyOp::create(builder, op.getLoc(), type, ValueRange());
+}
+
+/// LLVM's translation takes resources only of its own word sizes.
+Value expand(OpBuilder &builder, arith::ConstantOp op) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+  if (!resource || storageBytes(resource.getElementType()))
+    return nullptr;
+  return arith::ConstantOp::create(builder, op.getLoc(),
+                                   DenseElementsAttr::getFromRawBuffer(
+                                       resource.getType(), resource.getData()));
+}
+
+/// A tensor like `destination` whose elements `element` computes.
+Value generateLike(
+    OpBuilder &builder, Value destination,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> element) {
+  Location loc = destination.getLoc();
+  return tensor::GenerateOp::create(
+      builder, loc, destination.getType(),
+      tensor::createDynamicDimValues(builder, loc, destination),
+      [&](OpBuilder &body, Location, ValueRange point) {
+        ImplicitLocOpBuilder b(loc, body);
+        tensor::YieldOp::create(b, element(b, point));
+      });
+}
+
+Value expand(OpBuilder &builder, linalg::PackOp op) {
+  using namespace arith;
+  return generateLike(
+      builder, op.getDest(), [&](ImplicitLocOpBuilder &b, ValueRange point) {
+        SmallVector<Value> at = point.take_front(op.getSourceRank());
+        if (!op.getOuterDimsPerm().empty())
+          applyPermutationToVector(
+              at, invertPermutationVector(op.getOuterDimsPerm()));
+        Value isInside = ConstantOp::create(b, b.getBoolAttr(true));
+        for (auto [d, tile, lane] :
+             llvm::zip_equal(op.getInnerDimsPos(), op.getMixedTiles(),
+                             point.drop_front(at.size()))) {
+          Value size = getValueOrCreateConstantIndexOp(b, b.getLoc(), tile);
+          at[d] = AddIOp::create(b, MulIOp::create(b, at[d], size), lane);
+          isInside = AndIOp::create(
+              b, isInside,
+              CmpIOp::create(b, CmpIPredicate::slt, at[d],
+                             tensor::DimOp::create(b, op.getSource(), d)));
+        }
+        if (!op.getPaddingValue())
+          return Value(tensor::ExtractOp::create(b, op.getSource(), at));
+        auto load = [&](OpBuilder &arm, Location loc) {
+          scf::YieldOp::create(
+              arm, loc,
+              Value(tensor::ExtractOp::create(arm, loc, op.getSource(), at)));
+        };
+        auto pad = [&](OpBuilder &arm, Location loc) {
+          scf::YieldOp::create(arm, loc, op.getPaddingValue());
+        };
+        return Value(scf::IfOp::create(b, isInside, load, pad).getResult(0));
+      });
+}
+
+Value expand(OpBuilder &builder, linalg::UnPackOp op) {
+  return generateLike(
+      builder, op.getDest(),
+      [&](ImplicitLocOpBuilder &b, ValueRange point) -> Value {
+        SmallVector<Value> at = point, lanes;
+        for (auto [d, tile] :
+             llvm::zip_equal(op.getInnerDimsPos(), op.getMixedTiles())) {
+          Value size = getValueOrCreateConstantIndexOp(b, b.getLoc(), tile);
+          lanes.push_back(arith::RemUIOp::create(b, at[d], size));
+          at[d] = arith::DivUIOp::create(b, at[d], size);
+        }
+        if (!op.getOuterDimsPerm().empty())
+          applyPermutationToVector(at, op.getOuterDimsPerm());
+        at.append(lanes);
+        return tensor::ExtractOp::create(b, op.getSource(), at);
       });
 }
 
@@ -126,9 +221,15 @@ Value expand(OpBuilder &builder, bufferization::MaterializeInDestinationOp op) {
 
 } // namespace
 
+void expandPacks(ModuleOp module) {
+  replaceEach<linalg::PackOp, linalg::UnPackOp>(
+      module, [](OpBuilder &builder, auto op) { return expand(builder, op); });
+}
+
 void expandTensorOps(ModuleOp module) {
   replaceEach<tensor::GatherOp, tensor::ScatterOp, tensor::BitcastOp,
-              bufferization::MaterializeInDestinationOp>(
+              bufferization::MaterializeInDestinationOp,
+              UnrealizedConversionCastOp, ub::PoisonOp, arith::ConstantOp>(
       module, [](OpBuilder &builder, auto op) { return expand(builder, op); });
 }
 

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -96,12 +97,28 @@ void checkDivision(Operation *op) {
           "integer division overflows");
 }
 
+/// Upstream compares only the low 32 bits.
+void numberCases(scf::IndexSwitchOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value chosen = arith::ConstantIndexOp::create(b, -1);
+  for (auto [number, value] : llvm::enumerate(op.getCases())) {
+    Value matches =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, op.getArg(),
+                              arith::ConstantIndexOp::create(b, value));
+    chosen = arith::SelectOp::create(
+        b, matches, arith::ConstantIndexOp::create(b, number), chosen);
+  }
+  op.getArgMutable().assign(chosen);
+  op.setCases(llvm::to_vector(llvm::seq<int64_t>(op.getNumCases())));
+}
+
 } // namespace
 
 void addGuards(ModuleOp module) {
   module.walk(checkAllocationSize);
   module.walk(checkReshape);
   module.walk(checkDivision);
+  module.walk(numberCases);
 }
 
 } // namespace tw

@@ -138,7 +138,7 @@ LogicalResult lowerHost(ModuleOp module) {
   passes.addPass(createConvertBufferizationToMemRefPass());
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(createForallToForLoopPass());
-  passes.addPass(createConvertComplexToStandardPass());
+
   passes.addNestedPass<func::FuncOp>(
       vector::createLowerVectorMultiReductionPass());
   passes.addPass(createConvertVectorToSCFPass(

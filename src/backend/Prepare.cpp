@@ -4,6 +4,8 @@
 #include "backend/Expand.h"
 #include "backend/Inline.h"
 #include "backend/Supported.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
@@ -94,6 +96,19 @@ void hoistFromBody(linalg::LinalgOp op) {
     op->moveBefore(outer);
 }
 
+/// Only `scf` loops can be bufferized.
+bool hasAffineLoopOnTensors(ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        return isa<affine::AffineForOp, affine::AffineIfOp>(op) &&
+                       llvm::any_of(op->getResultTypes(),
+                                    llvm::IsaPred<TensorType>)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 /// A CPU has one memory.
 void dropMemorySpaces(ModuleOp module) {
   AttrTypeReplacer replacer;
@@ -164,13 +179,16 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   PassManager structure(module.getContext());
   structure.enableVerifier(false);
   structure.addPass(createConvertElementwiseToLinalgPass());
+  if (hasAffineLoopOnTensors(module))
+    structure.addPass(createLowerAffinePass());
   if (failed(inlineCalls(module)) || failed(structure.run(module)))
     return failure();
   deduplicate(module);
   if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
     return failure();
   expandTensorOps(module);
-  expandArithmetic(module);
+  if (failed(expandArithmetic(module)))
+    return failure();
   module.walk(moveToHeap);
   module.walk(takeSnapshots);
   return entry;

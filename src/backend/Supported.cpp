@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "reader/Entry.h"
 #include "llvm/Support/Regex.h"
 
@@ -40,7 +41,11 @@ bool isSupported(Type type) {
            isSupported(complex.getElementType());
   if (type.isInteger())
     return type.getIntOrFloatBitWidth() > 0;
-  return isa<IndexType, FunctionType>(type) ||
+  if (auto function = dyn_cast<FunctionType>(type))
+    return llvm::none_of(
+        llvm::concat<const Type>(function.getInputs(), function.getResults()),
+        llvm::IsaPred<TensorType>);
+  return type.isIndex() ||
          isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
@@ -74,6 +79,23 @@ bool isDense(Type element) {
   return bits >= 8 && llvm::isPowerOf2_64(bits * vector.getShape().back());
 }
 
+/// Whether the cast only says if integers are signed, or that they are indices.
+bool keepsBits(UnrealizedConversionCastOp cast) {
+  if (cast.getNumOperands() != 1 || cast.getNumResults() != 1)
+    return false;
+  auto signless = [](Type type) -> Type {
+    Type element = getElementTypeOrSelf(type);
+    if (element.isIntOrIndex())
+      element = IntegerType::get(
+          type.getContext(),
+          element.isIndex() ? 64 : element.getIntOrFloatBitWidth());
+    auto shaped = dyn_cast<ShapedType>(type);
+    return shaped ? shaped.clone(element) : element;
+  };
+  return signless(cast.getOperand(0).getType()) ==
+         signless(cast.getResult(0).getType());
+}
+
 LogicalResult check(Operation *op) {
   if (std::string reason = obstacle(op->getName()); !reason.empty())
     return emitError(op->getLoc())
@@ -87,6 +109,11 @@ LogicalResult check(Operation *op) {
              << "cannot compile 'vector.type_cast' of " << from << " to " << to
              << ": the two are padded differently in memory";
   }
+  if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op);
+      cast && !keepsBits(cast))
+    return emitError(op->getLoc())
+           << "cannot compile a conversion cast from " << op->getOperandTypes()
+           << " to " << op->getResultTypes() << ": finish the conversion first";
   if (auto view = dyn_cast<memref::ViewOp>(op);
       view && isa<BaseMemRefType>(view.getType().getElementType()))
     return emitError(op->getLoc())

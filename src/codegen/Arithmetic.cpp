@@ -82,10 +82,6 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
     operands[1] = safeDivisor(e, node, operands[0], operands[1]);
 
   auto contract = FastMathFlags::contract;
-  if (node->is<math::FmaOp>())
-    return e.create<AddFOp>(
-        e.create<MulFOp>(operands[0], operands[1], contract), operands[2],
-        contract);
   OperationState state(e.builder.getLoc(), *node->op, operands, type);
   if (node->attribute)
     state.addAttributes(cast<DictionaryAttr>(node->attribute).getValue());

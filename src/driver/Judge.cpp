@@ -27,8 +27,15 @@ Judge::Judge(func::FuncOp function, ArrayRef<Array> arguments,
     : function(function), arguments(arguments), options(options),
       allowUndefined(allowUndefined),
       widestTolerance(options.tolerance ? options.tolerance
-                                        : defaultTolerance(function)),
-      wide(interpretIn(Precision::Wide)) {}
+                                        : defaultTolerance(function)) {
+  {
+    ScopedDiagnosticHandler silence(function.getContext(), [](Diagnostic &) {});
+    wide = interpretIn(Precision::Wide);
+  }
+  // An assertion or an index may hold only in the program's own types.
+  if (failed(wide))
+    wide = interpretIn(Precision::AsWritten);
+}
 
 const Reference &Judge::reference(size_t output) const {
   return *find(*wide, output);
@@ -57,21 +64,31 @@ std::optional<Agreement> Judge::judge(size_t output, const Array &found) {
     return Agreement{error, /*illConditioned=*/false, isAllNaN(found)};
   // Overflow, cancellation or a comparison can part the program's own types
   // from f64, and then they show what to expect.
-  if (!asWritten) {
-    ScopedDiagnosticHandler silence(function.getContext(), [](Diagnostic &) {});
-    asWritten = interpretIn(Precision::AsWritten);
+  if (const Reference *own = variant(output, Precision::AsWritten, 0)) {
+    double ownError = compare(own->values, reference(output), tolerance).error;
+    constexpr double leeway = 4, meaningless = 0.1;
+    if (compare(found, *own, tolerance).error <= tolerance ||
+        (!options.tolerance && ownError < meaningless &&
+         error <= leeway * ownError))
+      return Agreement{error, /*illConditioned=*/true};
   }
-  const Reference *own =
-      failed(*asWritten) ? nullptr : find(**asWritten, output);
-  if (!own)
+  if (options.tolerance || !makesCloseCalls(function))
     return std::nullopt;
-  double ownError = compare(own->values, reference(output), tolerance).error;
-  constexpr double leeway = 4, meaningless = 0.1;
-  if (compare(found, *own, tolerance).error <= tolerance ||
-      (!options.tolerance && ownError < meaningless &&
-       error <= leeway * ownError))
+  const Reference *down = variant(output, Precision::Wide, -1),
+                  *up = variant(output, Precision::Wide, 1);
+  if (down && up &&
+      followsCloseCalls(found, reference(output), {down, up}, tolerance))
     return Agreement{error, /*illConditioned=*/true};
   return std::nullopt;
+}
+
+const Reference *Judge::variant(size_t output, Precision precision, int lean) {
+  auto [entry, isNew] = variants.try_emplace({precision, lean});
+  if (isNew) {
+    ScopedDiagnosticHandler silence(function.getContext(), [](Diagnostic &) {});
+    entry->second = interpretIn(precision, lean);
+  }
+  return failed(entry->second) ? nullptr : find(*entry->second, output);
 }
 
 std::string Judge::describe(size_t output, const Array &found) const {
@@ -116,8 +133,9 @@ Judge::judgePrinted(ArrayRef<double> numbers) {
   return worst;
 }
 
-FailureOr<Interpretation> Judge::interpretIn(Precision precision) const {
-  InterpretOptions how{precision, allowUndefined};
+FailureOr<Interpretation> Judge::interpretIn(Precision precision,
+                                             int lean) const {
+  InterpretOptions how{precision, allowUndefined, lean};
   if (options.compile.progress)
     how.progress = [&](size_t done, size_t total) {
       options.compile.progress("interpreting", done, total);

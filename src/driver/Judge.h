@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/Check.h"
+#include <map>
 
 namespace tw {
 
@@ -27,7 +28,10 @@ public:
   judgePrinted(ArrayRef<double> numbers);
 
 private:
-  FailureOr<Interpretation> interpretIn(Precision precision) const;
+  FailureOr<Interpretation> interpretIn(Precision precision,
+                                        int lean = 0) const;
+  /// One output of the program as written, or leaning. Null where that faults.
+  const Reference *variant(size_t output, Precision precision, int lean);
 
   func::FuncOp function;
   ArrayRef<Array> arguments;
@@ -35,7 +39,7 @@ private:
   bool allowUndefined;
   double widestTolerance;
   FailureOr<Interpretation> wide;
-  std::optional<FailureOr<Interpretation>> asWritten;
+  std::map<std::pair<Precision, int>, FailureOr<Interpretation>> variants;
 };
 
 } // namespace tw

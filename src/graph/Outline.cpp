@@ -206,6 +206,19 @@ void Run::replaceByCall() {
   outlines.graphs.push_back({callee, std::move(graph), parameters});
 }
 
+/// Reads all of the source before the target, which overlaps it, is written.
+void copyBySpare(memref::CopyOp copy) {
+  auto type = dyn_cast<MemRefType>(copy.getSource().getType());
+  if (!type)
+    return;
+  ImplicitLocOpBuilder b(copy.getLoc(), copy);
+  Value spare = memref::AllocOp::create(
+      b, memref::getMixedSizes(b, b.getLoc(), copy.getSource()),
+      type.getElementType());
+  memref::CopyOp::create(b, copy.getSource(), spare);
+  copy.getSourceMutable().assign(spare);
+}
+
 class Outliner {
 public:
   Outliner(func::FuncOp function, bool isEntry, Outlines &outlines)
@@ -215,6 +228,9 @@ public:
   }
 
   void outlineIn(Block &block) {
+    for (auto copy : llvm::to_vector(block.getOps<memref::CopyOp>()))
+      if (conflict(copy.getTarget(), copy.getSource()))
+        copyBySpare(copy);
     std::optional<Run> run;
     auto close = [&] {
       if (!run)

@@ -22,6 +22,27 @@ double maximum(double a, double b) {
   return a > b || (a == b && std::signbit(b)) ? a : b;
 }
 
+bool isExact(Op op, In a) { return op.in.round(a.real()) == a.real(); }
+
+/// A sum's error follows its terms, which may be larger than it is.
+double leaning(Op op, double value, double leastSize) {
+  constexpr double lost = 1e-4;
+  return std::isfinite(value)
+             ? value + op.lean * lost * std::max(std::abs(value), leastSize)
+             : value;
+}
+
+/// For a value that is about to be rounded to an integer.
+double leaning(Op op, In a) {
+  return op.lean && !isExact(op, a) ? leaning(op, a.real(), 16) : a.real();
+}
+
+template <typename Kind, typename Function>
+void toWhole(OpTable &table, Function) {
+  table.general<Kind>(
+      [](Op op, In a) { return Scalar::ofReal(Function()(leaning(op, a))); });
+}
+
 void floatOps(OpTable &table) {
   using namespace arith;
   using namespace math;
@@ -47,11 +68,11 @@ void floatOps(OpTable &table) {
   table.real<PowFOp>([](double a, double b) { return std::pow(a, b); });
   table.real<Atan2Op>([](double a, double b) { return std::atan2(a, b); });
   table.real<AbsFOp>([](double a) { return std::abs(a); });
-  table.real<CeilOp>([](double a) { return std::ceil(a); });
-  table.real<FloorOp>([](double a) { return std::floor(a); });
-  table.real<RoundOp>([](double a) { return std::round(a); });
-  table.real<RoundEvenOp>([](double a) { return std::nearbyint(a); });
-  table.real<TruncOp>([](double a) { return std::trunc(a); });
+  toWhole<CeilOp>(table, [](double a) { return std::ceil(a); });
+  toWhole<FloorOp>(table, [](double a) { return std::floor(a); });
+  toWhole<RoundOp>(table, [](double a) { return std::round(a); });
+  toWhole<RoundEvenOp>(table, [](double a) { return std::nearbyint(a); });
+  toWhole<TruncOp>(table, [](double a) { return std::trunc(a); });
   table.real<SqrtOp>([](double a) { return std::sqrt(a); });
   table.real<RsqrtOp>([](double a) { return 1 / std::sqrt(a); });
   table.real<CbrtOp>([](double a) { return std::cbrt(a); });
@@ -81,8 +102,11 @@ void floatOps(OpTable &table) {
                                                        : std::sin(a.real())));
   });
   table.general<FPowIOp>([](Op op, In a, In b) {
+    // A double does not hold a large exponent's last bit.
+    double size = std::pow(std::abs(a.real()), Format::toReal(b));
+    bool isOdd = b.boxed<APInt>() ? (*b.boxed<APInt>())[0] : b.bits & 1;
     return Scalar::ofReal(
-        op.rounding.round(std::pow(a.real(), Format::toReal(b))));
+        op.rounding.round(isOdd ? std::copysign(size, a.real()) : size));
   });
 }
 
@@ -90,9 +114,12 @@ void tests(OpTable &table) {
   table.general<arith::SelectOp>(
       [](Op, In a, In b, In c) { return a.bits ? b : c; });
   table.general<arith::CmpFOp>([](Op op, In a, In b) {
-    return Scalar::ofFlag(
-        arith::applyCmpPredicate(arith::CmpFPredicate(op.variant),
-                                 APFloat(a.real()), APFloat(b.real())));
+    // Equal values are mostly copies of one, and so stay equal.
+    bool leans =
+        op.lean && a.bits != b.bits && !(isExact(op, a) && isExact(op, b));
+    double left = leans ? leaning(op, a.real(), 0.1) : a.real();
+    return Scalar::ofFlag(arith::applyCmpPredicate(
+        arith::CmpFPredicate(op.variant), APFloat(left), APFloat(b.real())));
   });
   table.general<math::IsNaNOp>(
       [](Op, In a) { return Scalar::ofFlag(std::isnan(a.real())); });
@@ -115,9 +142,9 @@ Scalar integerToFloat(Op op, In a, bool isSigned) {
 
 Scalar floatToInteger(Op op, In a, bool isSigned) {
   llvm::APSInt whole(op.out.width, !isSigned);
-  bool isExact;
-  if (APFloat(op.in.round(a.real()))
-          .convertToInteger(whole, APFloat::rmTowardZero, &isExact) ==
+  bool wasWhole;
+  if (APFloat(op.in.round(leaning(op, a)))
+          .convertToInteger(whole, APFloat::rmTowardZero, &wasWhole) ==
       APFloat::opInvalidOp)
     return {0, op.poison};
   return Format::fromInteger(whole);
@@ -190,14 +217,15 @@ std::optional<ScalarOp> lookUp(StringRef name, Type in, Type out,
 
 bool isElementwise(StringRef name) { return find(name).has_value(); }
 
-std::optional<ScalarOp> ScalarOp::of(OpResult result, Precision precision,
+std::optional<ScalarOp> ScalarOp::of(OpResult result,
+                                     const InterpretOptions &options,
                                      uint32_t poison) {
   Operation *op = result.getOwner();
   if (op->getNumOperands() == 0)
     return std::nullopt;
   std::optional<ScalarOp> found =
       lookUp(op->getName().getStringRef(), op->getOperand(0).getType(),
-             result.getType(), precision);
+             result.getType(), options.precision);
   if (!found)
     return std::nullopt;
   found->variant =
@@ -211,6 +239,7 @@ std::optional<ScalarOp> ScalarOp::of(OpResult result, Precision precision,
           .Case([](arith::TruncFOp cast) { return unsigned(modeOf(cast)); })
           .Default(result.getResultNumber());
   found->poison = poison;
+  found->lean = options.lean;
   return found;
 }
 

@@ -10,8 +10,8 @@ namespace tw::interpreter {
 struct ScalarOp {
   /// Nothing where `result` is not of an elementwise op. A result that the op
   /// leaves undefined gets the origin `poison`.
-  static std::optional<ScalarOp> of(OpResult result, Precision precision,
-                                    uint32_t poison);
+  static std::optional<ScalarOp>
+  of(OpResult result, const InterpretOptions &options, uint32_t poison);
 
   Scalar operator()(const Scalar &a, const Scalar &b, const Scalar &c) const {
     if (a.origin | b.origin | c.origin) [[unlikely]] {
@@ -34,6 +34,7 @@ struct ScalarOp {
   /// A comparison's predicate, a rounding mode, or the number of the result.
   unsigned variant = 0;
   bool selects = false;
+  int lean = 0;
   uint32_t poison = 0;
 };
 

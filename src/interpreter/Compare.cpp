@@ -38,6 +38,21 @@ double toleranceWithin(Operation *root) {
   return tolerance;
 }
 
+auto definedIn(const Reference &reference) {
+  return llvm::make_filter_range(
+      llvm::seq<int64_t>(reference.values.size()), [&](int64_t index) {
+        return !llvm::binary_search(reference.undefined, index);
+      });
+}
+
+double largestMagnitude(const Reference &reference) {
+  double scale = 0;
+  for (int64_t index : definedIn(reference))
+    if (double value = reference.values.real(index); std::isfinite(value))
+      scale = std::max(scale, std::abs(value));
+  return scale;
+}
+
 } // namespace
 
 Difference compare(const Array &found, const Reference &wanted,
@@ -45,15 +60,7 @@ Difference compare(const Array &found, const Reference &wanted,
   const Array &values = wanted.values;
   if (found.shape() != values.shape())
     return {INFINITY};
-  auto defined = llvm::make_filter_range(
-      llvm::seq<int64_t>(values.size()), [&](int64_t index) {
-        return !llvm::binary_search(wanted.undefined, index);
-      });
-  double scale = 0;
-  for (int64_t index : defined)
-    if (std::isfinite(values.real(index)))
-      scale = std::max(scale, std::abs(values.real(index)));
-
+  double scale = largestMagnitude(wanted);
   auto errorAt = [&](int64_t index) -> double {
     if (!values.element().isFloat())
       return found.integer(index) == values.integer(index) ? 0 : INFINITY;
@@ -65,7 +72,7 @@ Difference compare(const Array &found, const Reference &wanted,
     return std::abs(ours - theirs) / (scale ? scale : 1);
   };
   Difference difference;
-  for (int64_t index : defined) {
+  for (int64_t index : definedIn(wanted)) {
     double error = errorAt(index);
     difference.beyond += error > tolerance;
     if (error > difference.error) {
@@ -74,6 +81,51 @@ Difference compare(const Array &found, const Reference &wanted,
     }
   }
   return difference;
+}
+
+bool followsCloseCalls(const Array &found, const Reference &wanted,
+                       ArrayRef<const Reference *> leaning, double tolerance) {
+  const Array &values = wanted.values;
+  if (found.shape() != values.shape() ||
+      llvm::any_of(leaning, [&](const Reference *other) {
+        return other->values.shape() != values.shape();
+      }))
+    return false;
+  double scale = largestMagnitude(wanted);
+  double slack = values.element().isFloat() ? tolerance * scale : 0;
+  auto distance = [](const Array &a, const Array &b, int64_t index) {
+    double x = a.real(index), y = b.real(index);
+    if (!a.element().isFloat() && a.integer(index) != b.integer(index))
+      return std::max(std::abs(x - y), 1.0);
+    if (x == y || (std::isnan(x) && std::isnan(y)))
+      return 0.0;
+    return std::isnan(x - y) ? INFINITY : std::abs(x - y);
+  };
+
+  struct Spread {
+    int64_t count = 0;
+    double largest = 0;
+  } ours, possible;
+  auto note = [&](Spread &spread, double away) {
+    spread.count += away > slack;
+    spread.largest = std::max(spread.largest, away);
+  };
+  bool eachMatches = true;
+  for (int64_t index : definedIn(wanted)) {
+    double nearest = distance(found, values, index), furthest = 0;
+    note(ours, nearest);
+    for (const Reference *other : leaning) {
+      nearest = std::min(nearest, distance(found, other->values, index));
+      furthest = std::max(furthest, distance(other->values, values, index));
+    }
+    note(possible, furthest);
+    eachMatches &= nearest <= slack;
+  }
+  // Later layers mix the calls of earlier ones, and then no element need match.
+  constexpr double meaningless = 0.1;
+  return eachMatches ||
+         (ours.count <= possible.count && ours.largest <= possible.largest &&
+          possible.largest < meaningless * scale);
 }
 
 double defaultTolerance(func::FuncOp function) {

@@ -19,6 +19,11 @@ struct Difference {
 Difference compare(const Array &found, const Reference &wanted,
                    double tolerance);
 
+/// Whether `found` is off only as far as the program's close calls can take it:
+/// `leaning` are the references in which those go one way and the other.
+bool followsCloseCalls(const Array &found, const Reference &wanted,
+                       ArrayRef<const Reference *> leaning, double tolerance);
+
 /// The error that rounding may explain, going by the narrowest float type that
 /// `function` computes in.
 double defaultTolerance(func::FuncOp function);

@@ -82,6 +82,9 @@ Data forLoop(Machine &machine, scf::ForOp op) {
     Data arguments = {Format::fromInteger(at.trunc(format.width))};
     moveInto(arguments, std::move(carried));
     carried = machine.run(op.getRegion(), std::move(arguments));
+    if (!(op.getUnsignedCmp() ? (at + step).isIntN(format.width)
+                              : (at + step).isSignedIntN(format.width)))
+      fault("steps past the largest value of its variable's type");
   }
   return carried;
 }

@@ -1,7 +1,9 @@
 #include "interpreter/Interpreter.h"
 #include "interpreter/Machine.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "reader/Entry.h"
 #include "support/Limits.h"
 
 namespace tw {
@@ -118,6 +120,19 @@ bool isInterpreted(OperationName name) {
   return Handlers().find(name) || isElementwise(name.getStringRef()) ||
          name.hasTrait<OpTrait::IsTerminator>() ||
          name.hasInterface<SymbolOpInterface>();
+}
+
+bool makesCloseCalls(func::FuncOp function) {
+  auto visit = [](Operation *op) {
+    return isa<arith::CmpFOp, arith::FPToSIOp, arith::FPToUIOp, math::CeilOp,
+               math::FloorOp, math::RoundOp, math::RoundEvenOp, math::TruncOp>(
+               op)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return llvm::any_of(reachableFunctions(function), [&](func::FuncOp reached) {
+    return reached.walk(visit).wasInterrupted();
+  });
 }
 
 FailureOr<Interpretation> interpret(func::FuncOp function,

@@ -19,6 +19,10 @@ struct InterpretOptions {
   Precision precision = Precision::Wide;
   /// Whether outputs may hold elements without a value.
   bool allowUndefined = false;
+  /// With -1 or 1, an inexact value that is about to be compared or rounded to
+  /// an integer is first moved down or up, by what f32 arithmetic may have
+  /// lost.
+  int lean = 0;
   /// Told how many iterations of structured ops are done, and how many the
   /// static shapes foretell.
   std::function<void(size_t done, size_t total)> progress;
@@ -39,6 +43,9 @@ struct Interpretation {
 };
 
 bool isInterpreted(OperationName name);
+
+/// Whether `InterpretOptions::lean` can make a difference.
+bool makesCloseCalls(func::FuncOp function);
 
 /// `arguments` fit its signature and are not changed. An access out of bounds,
 /// a failed assertion, an uninitialised value that reaches an output and the

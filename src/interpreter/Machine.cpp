@@ -160,8 +160,7 @@ const std::vector<Machine::Step> &Machine::stepsOf(Block &block) {
       for (OpResult result : op.getResults()) {
         requireKnown(result.getType());
         if (!step.handler)
-          if (auto each =
-                  ScalarOp::of(result, options.precision, originOf(&op)))
+          if (auto each = ScalarOp::of(result, options, originOf(&op)))
             step.arithmetic.push_back(*each);
       }
     } catch (Fault &caught) {

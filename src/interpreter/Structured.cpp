@@ -37,9 +37,8 @@ public:
         body.registers[target] = constantValue(constant.getValue()).scalar;
       } else if (auto index = dyn_cast<linalg::IndexOp>(op)) {
         body.indices.emplace_back(target, index.getDim());
-      } else if (auto arithmetic =
-                     ScalarOp::of(result, machine.options.precision,
-                                  machine.originOf(&op))) {
+      } else if (auto arithmetic = ScalarOp::of(result, machine.options,
+                                                machine.originOf(&op))) {
         Step step{*arithmetic, target, {unused, unused, unused}};
         llvm::transform(op.getOperands(), step.operands, numberOf);
         body.steps.push_back(step);

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace tw::interpreter {
 namespace {
@@ -97,6 +98,24 @@ View scatter(Machine &machine, tensor::ScatterOp op) {
   return result;
 }
 
+Datum bitcast(Machine &machine, Operation *op) {
+  if (op->getNumOperands() != 1 || op->getNumResults() != 1)
+    fault("is not known to the interpreter");
+  Datum source = machine.get(op->getOperand(0));
+  ScalarOp each = machine.binary(arith::BitcastOp::getOperationName(),
+                                 op->getOperand(0).getType());
+  each.out = Format::of(op->getResult(0).getType());
+  // Only a sign is added or dropped, and a memref stays the same one.
+  if (each.in.width == each.out.width &&
+      each.in.semantics == each.out.semantics)
+    return source;
+  if (source.isScalar())
+    return each(source.scalar, {}, {});
+  return View::generate(source.view.sizes, [&](ArrayRef<int64_t> at) {
+    return each(source.at(at), {}, {});
+  });
+}
+
 /// A reshaped memref must share its elements.
 View reshape(Machine &machine, Value source, ArrayRef<int64_t> sizes) {
   if (isa<TensorType>(source.getType()))
@@ -187,15 +206,8 @@ void addTensorOps(Handlers &handlers) {
         machine.extents(op.getType(), op.getDynamicExtents()),
         [&](ArrayRef<int64_t> at) { return runAt(machine, op.getBody(), at); });
   });
-  handlers.add<BitcastOp>([](Machine &machine, BitcastOp op) {
-    View source = machine.view(op.getSource());
-    ScalarOp bitcast = machine.binary(arith::BitcastOp::getOperationName(),
-                                      op.getSource().getType());
-    bitcast.out = Format::of(op.getType());
-    return View::generate(source.sizes, [&](ArrayRef<int64_t> at) {
-      return bitcast(source.at(at), {}, {});
-    });
-  });
+  handlers.add<BitcastOp, UnrealizedConversionCastOp>(
+      [](Machine &machine, auto op) { return bitcast(machine, op); });
   handlers.add<InsertOp>([](Machine &machine, InsertOp op) {
     View result = machine.takeForWriting(op.getDest());
     result.cell(machine.integers(op.getIndices())) =

@@ -30,16 +30,10 @@ std::string withUnixLineEnds(StringRef text) {
 }
 
 bool startsOperator(StringRef text) {
-  switch (text.front()) {
-  case '+':
-  case '-':
-  case '*':
-    return true;
-  case 'd':
-    return text.starts_with("div ");
-  default:
-    return text.starts_with("mod ");
-  }
+  if (text.front() != 'd' && text.front() != 'm')
+    return StringRef("+-*").contains(text.front());
+  return (text.consume_front("div") || text.consume_front("mod")) &&
+         !text.empty() && !llvm::isAlnum(text.front()) && text.front() != '_';
 }
 
 /// MLIR recurses on each bracket, each unary minus and each affine operator.
@@ -53,13 +47,14 @@ llvm::Error checkNesting(const llvm::MemoryBuffer &source) {
       continue;
     }
     char c = text[at];
-    if (c == '(' || c == '[' || c == '{' || c == '<') {
+    if (c == '(' || c == '[' || c == '{' ||
+        (c == '<' && !text.substr(at + 1).ltrim().starts_with("="))) {
       open += c;
     } else if (c == '>') {
       if (!minuses && !open.empty() && open.back() == '<')
         open.pop_back();
     } else if (c == ')' || c == ']' || c == '}') {
-      // Any `<` that is still open was a comparison.
+      // Any `<` that is still open was no bracket.
       size_t match = open.find_last_not_of('<');
       open.resize(match == std::string::npos ? 0 : match);
     }

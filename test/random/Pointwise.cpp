@@ -46,6 +46,43 @@ void addOddMap(Writer &writer) {
       })[0]);
 }
 
+/// Writes a part of a value: shifted, strided, reversed, a row or a diagonal.
+void addPartialWrite(Writer &writer) {
+  Var source = writer.source();
+  int64_t rank = source.rank();
+  Shape shape;
+  std::vector<string> indices;
+  auto add = [&](const char *pattern, int64_t d, const Extent &extent) {
+    indices.push_back(format(pattern, d, extent.size));
+    shape.push_back(extent);
+  };
+  for (auto [d, extent] : llvm::enumerate(source.shape)) {
+    int64_t kind = extent.isDynamic() || countOf(source.shape) > 2000
+                       ? 0
+                       : writer.choose.below(7);
+    if (kind == 2)
+      add("d{0} + 1", d, extent.size + 2);
+    else if (kind == 3)
+      add("d{0} * 2", d, 2 * extent.size);
+    else if (kind == 4)
+      add("{1} - 1 - d{0}", d, extent.size + 1);
+    else
+      add("d{0}", d, extent);
+    if (kind == 5 && rank < 4)
+      add("{1} - 2", d, 3);
+    else if (kind == 6 && rank < 3 && extent.size < 12)
+      add("d{0}", d, extent);
+  }
+  writer.keep(writer.generic(
+      source, writer.accumulator(shape, source.element, source),
+      {affineMap(rank, identity(rank)), affineMap(rank, indices)},
+      std::vector<bool>(rank), [&](ArrayRef<string> in) {
+        Formula formula{writer, source.element};
+        return std::vector{writer.choose.oneIn(3) ? formula.binary(in[0], in[1])
+                                                  : formula.unary(in[0])};
+      })[0]);
+}
+
 void addCast(Writer &writer) {
   Var source = writer.source();
   string from = source.element;
@@ -159,7 +196,8 @@ void addFormula(Writer &writer) {
 
 void addElementwise(Writer &writer) {
   writer.choose.among({addFormula, addFormula, addFormula, addFormula, addNamed,
-                       addNamed, addOddMap, addOddMap, addCast})(writer);
+                       addNamed, addOddMap, addOddMap, addCast,
+                       addPartialWrite})(writer);
 }
 
 void addReduction(Writer &writer) {

@@ -274,7 +274,13 @@ void addVectorLoop(Writer &writer) {
   Var source = writer.source();
   if (source.rank() == 0 || countOf(source.shape) > 20000)
     return;
-  Var result = writer.destination(source.shape, source.element, source);
+  // Without the loops only the first tile is written.
+  bool isLoop = !choose.oneIn(4) ||
+                llvm::is_contained(source.shape, Extent(0)) ||
+                !isStatic(source.shape);
+  Var result = isLoop
+                   ? writer.destination(source.shape, source.element, source)
+                   : writer.accumulator(source.shape, source.element, source);
   Lanes axes = choose.permutation(source.rank());
   if (!choose.oneIn(3))
     axes = llvm::to_vector(llvm::seq(source.rank()));
@@ -287,6 +293,10 @@ void addVectorLoop(Writer &writer) {
   std::vector<string> position, loops;
   Var inner = result;
   for (auto [extent, step] : llvm::zip_equal(source.shape, steps)) {
+    if (!isLoop) {
+      position.push_back(writer.index(0));
+      continue;
+    }
     string head = format("scf.for {0} = {1} to {2} step {3} ",
                          position.emplace_back(writer.fresh()), writer.index(0),
                          writer.index(extent), writer.index(step));
@@ -306,7 +316,8 @@ void addVectorLoop(Writer &writer) {
   for (int64_t count = choose.below(4); count > 0; --count)
     value = ops.any(value);
   result.name = tile.write(value, inner);
-  for (int64_t depth = source.rank(); depth-- > 0; writer.line("}"))
+  for (int64_t depth = isLoop ? source.rank() : 0; depth-- > 0;
+       writer.line("}"))
     if (!writer.buffers)
       writer.line(format("scf.yield {0} : {1}",
                          std::exchange(result.name, loops[depth]),

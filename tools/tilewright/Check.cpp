@@ -8,7 +8,11 @@ namespace tw {
 namespace {
 
 void report(StringRef name, const Agreement &agreement) {
-  llvm::outs() << name << llvm::formatv(": error {0:e1}", agreement.error);
+  llvm::outs() << name << ": ";
+  if (std::isfinite(agreement.error))
+    llvm::outs() << llvm::formatv("error {0:e1}", agreement.error);
+  else
+    llvm::outs() << "some elements differ from f64's";
   if (agreement.illConditioned)
     llvm::outs() << ", as the program's own float types explain";
   if (agreement.isAllNaN)

@@ -91,3 +91,18 @@ func.func @bits(%a: f32, %b: f32) -> (i64, f32) {
   %im = complex.im %back : !c
   return %word, %im : i64, f32
 }
+
+func.func @small(%x: f32) -> (f32, f32, f32, f32) {
+  %tiny = arith.constant 1.0e-8 : f32
+  %part = arith.mulf %x, %tiny : f32
+  %z = complex.create %part, %part : !c
+  %a = complex.tanh %z : !c
+  %b = complex.expm1 %z : !c
+  %c = complex.log1p %z : !c
+  %d = complex.sin %z : !c
+  %ra = complex.re %a : !c
+  %rb = complex.re %b : !c
+  %rc = complex.re %c : !c
+  %rd = complex.im %d : !c
+  return %ra, %rb, %rc, %rd : f32, f32, f32, f32
+}

@@ -115,3 +115,77 @@ func.func @handed(%x: tensor<4xf32>, %v: f32) -> (tensor<4xf32>, tensor<4xf32>) 
   %changed = tensor.insert %v into %sum[%c0] : tensor<4xf32>
   return %sum, %changed : tensor<4xf32>, tensor<4xf32>
 }
+
+func.func @residual(%a: tensor<9xf64>, %b: tensor<9xf64>) -> tensor<9xf64> {
+  %product = arith.mulf %a, %b : tensor<9xf64>
+  %negated = arith.negf %product : tensor<9xf64>
+  %lost = math.fma %a, %b, %negated : tensor<9xf64>
+  return %lost : tensor<9xf64>
+}
+
+func.func @switch(%n: index) -> i32 {
+  %c32 = arith.constant 32 : index
+  %high = arith.shli %n, %c32 : index
+  %r = scf.index_switch %high -> i32
+  case 0 {
+    %one = arith.constant 1 : i32
+    scf.yield %one : i32
+  }
+  default {
+    %two = arith.constant 2 : i32
+    scf.yield %two : i32
+  }
+  return %r : i32
+}
+
+func.func @shifted(%x: memref<64xf32>) {
+  %from = memref.subview %x[0] [61] [1] : memref<64xf32> to memref<61xf32, strided<[1]>>
+  %to = memref.subview %x[1] [61] [1] : memref<64xf32> to memref<61xf32, strided<[1], offset: 1>>
+  memref.copy %from, %to : memref<61xf32, strided<[1]>> to memref<61xf32, strided<[1], offset: 1>>
+  return
+}
+
+func.func @signs(%x: tensor<8xui8>, %m: memref<8xui8>) -> tensor<8xui8> {
+  %plain = builtin.unrealized_conversion_cast %x : tensor<8xui8> to tensor<8xi8>
+  %square = arith.muli %plain, %plain : tensor<8xi8>
+  %y = builtin.unrealized_conversion_cast %square : tensor<8xi8> to tensor<8xui8>
+  %same = builtin.unrealized_conversion_cast %m : memref<8xui8> to memref<8xi8>
+  linalg.add ins(%same, %same : memref<8xi8>, memref<8xi8>) outs(%same : memref<8xi8>)
+  return %y : tensor<8xui8>
+}
+
+func.func @affineloop(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %none = ub.poison : tensor<8xf32>
+  %y = affine.for %i = 0 to 3 iter_args(%t = %x) -> tensor<8xf32> {
+    %next = linalg.add ins(%t, %x : tensor<8xf32>, tensor<8xf32>) outs(%none : tensor<8xf32>) -> tensor<8xf32>
+    affine.yield %next : tensor<8xf32>
+  }
+  return %y : tensor<8xf32>
+}
+
+func.func @oddpack(%x: tensor<5x3x7xi64>) -> (tensor<7x3x1x4x2xi64>, tensor<5x3x7xi64>) {
+  %narrow = arith.trunci %x : tensor<5x3x7xi64> to tensor<5x3x7xi48>
+  %padding = arith.constant 9 : i48
+  %e = tensor.empty() : tensor<7x3x1x4x2xi48>
+  %packed = linalg.pack %narrow padding_value(%padding : i48) outer_dims_perm = [2, 0, 1] inner_dims_pos = [1, 0]
+    inner_tiles = [4, 2] into %e : tensor<5x3x7xi48> -> tensor<7x3x1x4x2xi48>
+  %back = linalg.unpack %packed outer_dims_perm = [2, 0, 1] inner_dims_pos = [1, 0] inner_tiles = [4, 2]
+    into %narrow : tensor<7x3x1x4x2xi48> -> tensor<5x3x7xi48>
+  %y = arith.extsi %packed : tensor<7x3x1x4x2xi48> to tensor<7x3x1x4x2xi64>
+  %z = arith.extsi %back : tensor<5x3x7xi48> to tensor<5x3x7xi64>
+  return %y, %z : tensor<7x3x1x4x2xi64>, tensor<5x3x7xi64>
+}
+
+func.func @power(%base: index, %exponent: index) -> index {
+  %r = math.ipowi %base, %exponent : index
+  return %r : index
+}
+
+func.func @nibbles(%i: index) -> i32 {
+  %table = arith.constant dense_resource<nibbles> : tensor<8xi4>
+  %entry = tensor.extract %table[%i] : tensor<8xi4>
+  %r = arith.extsi %entry : i4 to i32
+  return %r : i32
+}
+
+{-# dialect_resources: { builtin: { nibbles: "0x01000000010F0207080C0305" } } #-}
