@@ -48,6 +48,19 @@ def _refuse_unsigned_arithmetic(program: torch.export.ExportedProgram) -> None:
             raise ValueError(f"{node.target} computes on uint8; convert with .float() first")
 
 
+def _cumsum(x: torch.Tensor, dim: int, *, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """Running sums by doubling, since torch-mlir's own are not Linalg. Language models take them for their masks."""
+    import torch
+
+    x = x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64))
+    result, length = x.dtype, x.shape[dim] if x.dim() else 1
+    if x.is_floating_point() and x.element_size() < 4:
+        x = x.float()
+    for shift in (1 << level for level in range(max(length - 1, 0).bit_length())):
+        x = x + torch.cat([torch.zeros_like(x.narrow(dim, 0, shift)), x.narrow(dim, 0, length - shift)], dim)
+    return x.to(result, copy=True)
+
+
 def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
     """The program, weights included, that `model` computes on tensors shaped like `inputs`."""
     _require("torch", "torch", "torch_mlir")
@@ -55,9 +68,10 @@ def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
     from torch_mlir import fx
     from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+    decompositions = {**get_decomposition_table(), torch.ops.aten.cumsum.default: _cumsum}
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch's, about its own internals.
-        program = torch.export.export(model, inputs).run_decompositions(get_decomposition_table())
+        program = torch.export.export(model, inputs).run_decompositions(decompositions)
         _refuse_effects(program)
         _refuse_unsigned_arithmetic(program)
         # The importer looks for every buffer in the state, where those that are not saved are missing.

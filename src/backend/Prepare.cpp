@@ -4,6 +4,7 @@
 #include "backend/Expand.h"
 #include "backend/Inline.h"
 #include "backend/Supported.h"
+#include "backend/TransposedConvolutions.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -186,6 +187,7 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   deduplicate(module);
   if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
     return failure();
+  splitTransposedConvolutions(module);
   expandTensorOps(module);
   if (failed(expandArithmetic(module)))
     return failure();

@@ -1,4 +1,5 @@
 #include "codegen/Nest.h"
+#include "graph/Segments.h"
 #include "schedule/KernelPlan.h"
 
 namespace tw {
@@ -332,8 +333,23 @@ private:
 void emitNest(KernelContext &context, const Stage &stage,
               const RegisterTile &registers, const Box &tile, bool rowsOutside,
               std::optional<Partial> partial, ArrayRef<Stream> streams) {
-  context.emitter.fence();
-  Nest(context, stage, registers, tile, streams).emit(rowsOutside, partial);
+  auto emit = [&](const Stage &part, const Box &box) {
+    context.emitter.fence();
+    Nest(context, part, registers, box, streams).emit(rowsOutside, partial);
+  };
+  std::optional<Segments> segments = findSegments(context.graph, stage);
+  // Panels are written whole.
+  if (!segments || context.bufferOf(stage.result).layout.isBlocked())
+    return emit(stage, tile);
+  const Span &whole = tile[segments->loop];
+  for (size_t number = 0; number + 1 < segments->cuts.size(); ++number) {
+    Box box = tile;
+    Index first = max(whole.offset, segments->cuts[number]);
+    box[segments->loop] = {
+        first, max(min(whole.end(), segments->cuts[number + 1]) - first, 0)};
+    if (box[segments->loop].size != 0)
+      emit(inSegment(context.graph, stage, *segments, number), box);
+  }
 }
 
 } // namespace tw

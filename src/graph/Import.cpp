@@ -15,8 +15,7 @@ bool isSupported(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return !tensor.getEncoding() && storageBytes(tensor.getElementType());
   if (auto buffer = dyn_cast<MemRefType>(type))
-    return buffer.isStrided() &&
-           storageBytes(buffer.getElementType());
+    return buffer.isStrided() && storageBytes(buffer.getElementType());
   return storageBytes(type);
 }
 
@@ -81,6 +80,32 @@ bool isImportableStructured(linalg::LinalgOp op) {
          hasSeparableOutputs(op);
 }
 
+/// Whether `op` pads, spreads or joins tensors. Any other insertion updates a
+/// tensor in place, where a stage would copy it whole.
+bool buildsNewTensor(tensor::InsertSliceOp op) {
+  constexpr int maxParts = 16;
+  auto isEven = [](tensor::InsertSliceOp part) {
+    return llvm::all_of(part.getStaticStrides(),
+                        [](int64_t stride) { return stride > 0; });
+  };
+
+  for (int parts = 0; parts < maxParts && isEven(op); ++parts) {
+    Value rest = op.getDest();
+    Operation *earlier = rest.getDefiningOp();
+    if (isa_and_nonnull<tensor::EmptyOp, tensor::SplatOp>(earlier) ||
+        matchPattern(rest, m_Constant()))
+      return true;
+    if (!earlier || earlier->getBlock() != op->getBlock())
+      return false;
+    if (isa<linalg::FillOp>(earlier))
+      return true;
+    op = dyn_cast<tensor::InsertSliceOp>(earlier);
+    if (!op || !rest.hasOneUse())
+      return false;
+  }
+  return false;
+}
+
 ElementsAttr constantElements(Value value) {
   ElementsAttr elements;
   if (auto reference = value.getDefiningOp<memref::GetGlobalOp>()) {
@@ -111,6 +136,8 @@ bool isImportable(Operation *op) {
     return isImportableStructured(structured);
   if (isa<tensor::PadOp, tensor::GenerateOp>(op))
     return isSimpleBody(op->getRegion(0).front());
+  if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
+    return buildsNewTensor(insertion);
   if (isa<bufferization::MaterializeInDestinationOp>(op))
     return op->getNumResults() == 0;
   return isView(op) ||

@@ -59,7 +59,16 @@ private:
   void addSoftmax(linalg::SoftmaxOp op);
 
   TensorId importData(Operation *op);
+  struct Slice {
+    SmallVector<Index, 4> offsets, sizes, strides;
+    /// The sizes that the smaller tensor has.
+    SmallVector<Index, 4> shape;
+  };
+  /// Checks that the slice of `op` lies in `whole`.
+  Slice sliceOf(OffsetSizeAndStrideOpInterface op, Value whole,
+                const llvm::SmallBitVector &dropped);
   TensorId importSlice(tensor::ExtractSliceOp op);
+  TensorId importInsertion(tensor::InsertSliceOp op);
   TensorId importExpand(tensor::ExpandShapeOp op);
   TensorId importCollapse(tensor::CollapseShapeOp op);
   TensorId importPad(tensor::PadOp op);

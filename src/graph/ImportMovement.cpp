@@ -59,6 +59,7 @@ TensorId Importer::importData(Operation *op) {
                       });
       })
       .Case([&](tensor::ExtractSliceOp slice) { return importSlice(slice); })
+      .Case([&](tensor::InsertSliceOp part) { return importInsertion(part); })
       .Case([&](tensor::ExpandShapeOp expand) { return importExpand(expand); })
       .Case([&](tensor::CollapseShapeOp collapse) {
         return importCollapse(collapse);
@@ -78,28 +79,63 @@ Expr Importer::generated(Block &body, ArrayRef<Index> at) {
   return bodyOf(body, arguments, {})[0];
 }
 
+Importer::Slice Importer::sliceOf(OffsetSizeAndStrideOpInterface op,
+                                  Value whole,
+                                  const llvm::SmallBitVector &dropped) {
+  SmallVector<Index, 4> extents = shapeOf(whole);
+  Slice slice{symbols.of(op.getMixedOffsets()), symbols.of(op.getMixedSizes()),
+              symbols.of(op.getMixedStrides())};
+  for (auto [i, extent, first, size, stride] :
+       llvm::enumerate(extents, slice.offsets, slice.sizes, slice.strides)) {
+    if (!dropped[i])
+      slice.shape.push_back(size);
+    Index reads = min(size, 1);
+    Index last = first + (size - 1) * stride;
+    symbols.requireAtMost(0, size, op);
+    symbols.requireAtMost(0, reads * min(first, last), op);
+    symbols.requireAtMost(reads * (max(first, last) + 1), extent, op);
+  }
+  return slice;
+}
+
 TensorId Importer::importSlice(tensor::ExtractSliceOp op) {
   TensorId source = tensorOf(op.getSource());
-  SmallVector<Index, 4> offsets = symbols.of(op.getMixedOffsets());
-  SmallVector<Index, 4> sizes = symbols.of(op.getMixedSizes());
-  SmallVector<Index, 4> strides = symbols.of(op.getMixedStrides());
   llvm::SmallBitVector dropped = op.getDroppedDims();
-  SmallVector<Index, 4> shape;
-  for (auto [i, extent] : llvm::enumerate(shapeOf(op.getSource()))) {
-    if (!dropped[i])
-      shape.push_back(sizes[i]);
-    Index reads = min(sizes[i], 1);
-    Index last = offsets[i] + (sizes[i] - 1) * strides[i];
-    symbols.requireAtMost(0, sizes[i], op);
-    symbols.requireAtMost(0, reads * min(offsets[i], last), op);
-    symbols.requireAtMost(reads * (max(offsets[i], last) + 1), extent, op);
-  }
-  return append(op, shape, [&](ArrayRef<Index> at) {
-    SmallVector<Index, 4> indices = offsets;
+  Slice slice = sliceOf(op, op.getSource(), dropped);
+  return append(op, slice.shape, [&](ArrayRef<Index> at) {
+    SmallVector<Index, 4> indices = slice.offsets;
     for (size_t i = 0; i < indices.size(); ++i)
       if (!dropped[i])
-        indices[i] = indices[i] + at.consume_front() * strides[i];
+        indices[i] = indices[i] + at.consume_front() * slice.strides[i];
     return graph.load(source, indices);
+  });
+}
+
+TensorId Importer::importInsertion(tensor::InsertSliceOp op) {
+  TensorId source = tensorOf(op.getSource()), rest = tensorOf(op.getDest());
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  Slice slice = sliceOf(op, op.getDest(), dropped);
+  requireShape(source, slice.shape, op);
+  // A guard needs a dimension for each way of missing the slice.
+  if (dropped.any())
+    source = append(op, slice.sizes, [&](ArrayRef<Index> at) {
+      SmallVector<Index, 4> indices;
+      for (auto [i, index] : llvm::enumerate(at))
+        if (!dropped[i])
+          indices.push_back(index);
+      return graph.load(source, indices);
+    });
+  SmallVector<Index, 4> shape = shapeOf(op.getDest());
+  return append(op, shape, [&](ArrayRef<Index> at) {
+    SmallVector<Index, 4> indices;
+    for (auto [position, extent, first, stride] :
+         llvm::zip_equal(at, shape, slice.offsets, slice.strides)) {
+      // Between two strides, the index is thrown out of range.
+      Index distance = position - first;
+      indices.push_back(floorDiv(distance, stride) -
+                        mod(distance, stride) * extent);
+    }
+    return graph.load(source, indices, graph.load(rest, at));
   });
 }
 

@@ -35,6 +35,9 @@ bool isFree(Expr value) {
                (node->op && node->op->getDialectNamespace() == "math");
       }))
     return true;
+  // Widened, the elements would take longer to store and fetch than to convert.
+  if (value->is<arith::ExtFOp>())
+    value = value->operands[0];
   return isPlainLoad(value) && variablesIn(value->indices) <= 24;
 }
 

@@ -1,4 +1,5 @@
 #include "schedule/CostModel.h"
+#include "graph/Segments.h"
 #include "schedule/Throughput.h"
 #include <numeric>
 
@@ -100,6 +101,18 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
         granule = std::lcm(granule, multiple);
       }
     };
+    // Guards on strides make a footprint grow with its offset.
+    for (const auto &read : node.reads)
+      fusable &= !read.producer || !read.access.clamped ||
+                 llvm::none_of(read.access.indices, nestingOf);
+    // Along a join each tile would run different producers, in slivers.
+    if (std::optional<Segments> segments = findSegments(graph, stage);
+        segments && llvm::any_of(node.reads, [](const auto &read) {
+          return read.producer && read.access.clamped;
+        }))
+      for (auto [loop, extent] : llvm::enumerate(rootExtents))
+        if (loopsMoving({step.tile[segments->loop]}) >> loop & 1)
+          granules[loop] = std::lcm(granules[loop], extent);
     if (registers.columnOperand && &stage != &root &&
         graph.tensors[registers.columnOperand->id].layout.isBlocked())
       fusable &= canStartAtPanel(

@@ -26,6 +26,20 @@ double contractionPenalty(const Graph &graph, const Stage &stage,
   return loop < stage.parallelLoops ? 2.5 : 1.5;
 }
 
+/// Whether a gather has to fetch each lane of a vector along `loop` apart.
+bool gathersLanes(const Graph &graph, Expr gather, unsigned loop,
+                  int64_t lanes) {
+  SmallVector<Index, 4> indices;
+  for (Expr operand : gather->operands) {
+    bool isPosition = operand->kind == ExprNode::Position;
+    if (!isPosition && usesVariable(operand, loop))
+      return true;
+    indices.push_back(isPosition ? operand->indices[0] : 0);
+  }
+  return strideAlong(graph.tensors[gather->id].layout, indices, loop, lanes) ==
+         Stride::Other;
+}
+
 double costOf(const Graph &graph, const Stage &stage,
               const std::optional<Contraction> &contraction,
               ArrayRef<Expr> reads, unsigned loop, int64_t lanes) {
@@ -41,8 +55,11 @@ double costOf(const Graph &graph, const Stage &stage,
   SmallVector<TensorId> copied;
   for (Expr read : reads) {
     const Tensor &tensor = graph.tensors[read->id];
-    if (read->kind == ExprNode::Gather)
+    if (read->kind == ExprNode::Gather) {
+      if (gathersLanes(graph, read, loop, lanes))
+        cost += outputs * gatherPerLane;
       continue;
+    }
     if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
       continue;
     bool slides = slidingLoad(stage, read) || stage.storesWindow();

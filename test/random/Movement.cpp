@@ -60,6 +60,8 @@ void addInsertion(Writer &writer) {
   Var whole = writer.buffers && !writer.values.empty()
                   ? writer.choose.among(writer.values)
                   : writer.source();
+  if (!writer.buffers && writer.choose.oneIn(2))
+    whole = writer.accumulator(whole.shape, whole.element, {});
   if (!canBeSliced(whole) || (writer.buffers && !whole.writable))
     return;
   Region region = regionOf(writer, whole);

@@ -174,6 +174,30 @@ Var image(Writer &writer, const Form &form) {
   return writer.argument(shape, writer.element);
 }
 
+/// Puts zeros between and around an image's elements, as for a transposed
+/// convolution.
+Var spreadOut(Writer &writer, const Var &input, const string &letters) {
+  if (!isStatic(input.shape) || llvm::is_contained(input.shape, Extent(0)) ||
+      countOf(input.shape) > writer.mostElements / 2)
+    return input;
+  Shape shape = input.shape;
+  SmallVector<int64_t> offsets(shape.size(), 0), strides(shape.size(), 1);
+  for (auto [letter, extent, offset, stride] :
+       llvm::zip_equal(letters, shape, offsets, strides))
+    if (llvm::isUpper(letter)) {
+      offset = writer.choose.below(4);
+      stride = writer.choose.among({2, 2, 2, 1, 3});
+      extent = offset + (extent.size - 1) * stride + 1 + writer.choose.below(4);
+    }
+  Var whole = writer.accumulator(shape, input.element, input);
+  whole.name = writer.define(
+      format("tensor.insert_slice {0} into {1}[{2}] [{3}] [{4}] : {5} into {6}",
+             input.name, whole.name, commas(offsets),
+             commas(input.shape, [](const Extent &e) { return e.spelled(); }),
+             commas(strides), writer.type(input), writer.type(whole)));
+  return whole;
+}
+
 } // namespace
 
 void addContraction(Writer &writer) {
@@ -202,7 +226,9 @@ void addConvolution(Writer &writer) {
   // Most windows are square with unit steps, as Winograd's algorithm needs.
   bool plain = !choose.oneIn(3);
   int64_t side = choose.among({3, 3, 3, 3, 1, 5});
-  if (!writer.buffers && choose.oneIn(2)) {
+  if (!writer.buffers && !writer.specials && choose.oneIn(8)) {
+    input = spreadOut(writer, input, form.left);
+  } else if (!writer.buffers && choose.oneIn(2)) {
     SmallVector<int64_t> margins;
     for (char letter : form.left)
       margins.push_back(llvm::isUpper(letter) ? side / 2 : 0);

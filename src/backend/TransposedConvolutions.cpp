@@ -1,0 +1,178 @@
+#include "backend/TransposedConvolutions.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Matchers.h"
+#include "support/Limits.h"
+
+namespace tw {
+namespace {
+
+/// A dimension of the image that has zeros between its elements.
+struct Spread {
+  unsigned inImage, inFilter, inResult;
+  int64_t first, stride;
+};
+
+struct Convolution {
+  linalg::LinalgOp op;
+  tensor::InsertSliceOp insertion;
+  Value zero;
+  SmallVector<Spread, 2> spreads;
+};
+
+bool isSumOfProducts(linalg::LinalgOp op) {
+  return linalg::detail::isContractionBody(
+      *op.getBlock(), [](Operation *product, Operation *sum) {
+        return (isa<arith::MulFOp>(product) && isa<arith::AddFOp>(sum)) ||
+               (isa<arith::MulIOp>(product) && isa<arith::AddIOp>(sum));
+      });
+}
+
+/// Only casts keep the image's zeros zero.
+bool onlyCastsOperands(linalg::LinalgOp op) {
+  return llvm::count_if(op.getBlock()->without_terminator(),
+                        [](Operation &inner) {
+                          return !isa<CastOpInterface>(inner);
+                        }) == 2;
+}
+
+std::optional<Convolution> match(linalg::LinalgOp op) {
+  if (!op.hasPureTensorSemantics() || op.hasDynamicShape() ||
+      op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1)
+    return std::nullopt;
+  Convolution found{op,
+                    op->getOperand(0).getDefiningOp<tensor::InsertSliceOp>()};
+  tensor::InsertSliceOp insertion = found.insertion;
+  auto fill =
+      insertion ? insertion.getDest().getDefiningOp<linalg::FillOp>() : nullptr;
+  if (!fill || insertion.getNumOperands() != 2 ||
+      insertion.getDroppedDims().any() ||
+      !linalg::isaConvolutionOpInterface(op) || !isSumOfProducts(op) ||
+      !onlyCastsOperands(op))
+    return std::nullopt;
+  found.zero = fill.value();
+  if (found.zero.getType() != insertion.getType().getElementType() ||
+      (!matchPattern(found.zero, m_AnyZeroFloat()) &&
+       !matchPattern(found.zero, m_Zero())))
+    return std::nullopt;
+
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (auto [dimension, index, first, stride] :
+       llvm::enumerate(maps[0].getResults(), insertion.getStaticOffsets(),
+                       insertion.getStaticStrides())) {
+    if (stride == 1)
+      continue;
+    auto sum = dyn_cast<AffineBinaryOpExpr>(index);
+    if (stride < 1 || !sum || sum.getKind() != AffineExprKind::Add)
+      return std::nullopt;
+    AffineExpr output = sum.getLHS(), tap = sum.getRHS();
+    if (maps[1].getResultPosition(output))
+      std::swap(output, tap);
+    std::optional<unsigned> inFilter = maps[1].getResultPosition(tap),
+                            inResult = maps[2].getResultPosition(output);
+    if (!inFilter || !inResult)
+      return std::nullopt;
+    found.spreads.push_back(
+        {unsigned(dimension), *inFilter, *inResult, first, stride});
+  }
+  constexpr int64_t maxPhases = 16;
+  int64_t phases =
+      checkedProduct(insertion.getStaticStrides()).value_or(INT64_MAX);
+  if (phases == 1 || phases > maxPhases)
+    return std::nullopt;
+  return found;
+}
+
+struct Slice {
+  explicit Slice(Value whole)
+      : sizes(cast<ShapedType>(whole.getType()).getShape()),
+        offsets(sizes.size(), 0), strides(sizes.size(), 1) {}
+
+  /// Keeps every `stride`th element from `first` on, and gives their number.
+  int64_t thin(unsigned dimension, int64_t first, int64_t stride) {
+    offsets[dimension] = first;
+    strides[dimension] = stride;
+    return sizes[dimension] = std::max<int64_t>(
+               llvm::divideCeilSigned(sizes[dimension] - first, stride), 0);
+  }
+  bool isEmpty() const { return llvm::is_contained(sizes, 0); }
+
+  template <typename Op, typename... Operands>
+  Value apply(ImplicitLocOpBuilder &b, Operands... operands) const {
+    MLIRContext *context = b.getContext();
+    return Op::create(b, operands..., getAsIndexOpFoldResult(context, offsets),
+                      getAsIndexOpFoldResult(context, sizes),
+                      getAsIndexOpFoldResult(context, strides));
+  }
+
+  SmallVector<int64_t> sizes, offsets, strides;
+};
+
+/// The image with only the zeros around it, and where it starts in that.
+std::pair<Value, SmallVector<int64_t>> padImage(ImplicitLocOpBuilder &b,
+                                                Convolution &convolution) {
+  tensor::InsertSliceOp insertion = convolution.insertion;
+  SmallVector<int64_t> low, high;
+  for (auto [extent, first, size, stride] : llvm::zip_equal(
+           insertion.getType().getShape(), insertion.getStaticOffsets(),
+           insertion.getStaticSizes(), insertion.getStaticStrides())) {
+    low.push_back(first / stride);
+    high.push_back(llvm::divideCeilSigned(extent - first, stride) - size);
+  }
+  return {tensor::PadOp::create(b, Type(), insertion.getSource(),
+                                getAsIndexOpFoldResult(b.getContext(), low),
+                                getAsIndexOpFoldResult(b.getContext(), high),
+                                convolution.zero),
+          low};
+}
+
+void split(Convolution &convolution) {
+  using tensor::ExtractSliceOp;
+  linalg::LinalgOp op = convolution.op;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value filter = op->getOperand(1), init = op->getOperand(2);
+  auto [image, start] = padImage(b, convolution);
+  SmallVector<int64_t> strides = llvm::map_to_vector(
+      convolution.spreads, [](const Spread &spread) { return spread.stride; });
+
+  SmallVector<std::pair<Value, Slice>, 4> parts;
+  for (int64_t number = 0; number < computeProduct(strides); ++number) {
+    Slice inImage(image), inFilter(filter), inResult(init);
+    for (auto [spread, phase] :
+         llvm::zip_equal(convolution.spreads,
+                         delinearize(number, computeStrides(strides)))) {
+      int64_t tap = llvm::mod(spread.first - phase, spread.stride);
+      inImage.offsets[spread.inImage] =
+          start[spread.inImage] + (phase + tap - spread.first) / spread.stride;
+      inImage.sizes[spread.inImage] =
+          inResult.thin(spread.inResult, phase, spread.stride) +
+          inFilter.thin(spread.inFilter, tap, spread.stride) - 1;
+    }
+    if (inResult.isEmpty())
+      continue;
+    Value part = inResult.apply<ExtractSliceOp>(b, init);
+    if (!inFilter.isEmpty())
+      part = clone(b, op, part.getType(),
+                   {inImage.apply<ExtractSliceOp>(b, image),
+                    inFilter.apply<ExtractSliceOp>(b, filter), part})
+                 ->getResult(0);
+    parts.emplace_back(part, inResult);
+  }
+  Value whole = tensor::EmptyOp::create(b, init.getType(), ValueRange());
+  for (auto &[part, slice] : parts)
+    whole = slice.apply<tensor::InsertSliceOp>(b, part, whole);
+  op->getResult(0).replaceAllUsesWith(whole);
+  op.erase();
+}
+
+} // namespace
+
+void splitTransposedConvolutions(ModuleOp module) {
+  module.walk([](linalg::LinalgOp op) {
+    if (std::optional<Convolution> convolution = match(op))
+      split(*convolution);
+  });
+}
+
+} // namespace tw
