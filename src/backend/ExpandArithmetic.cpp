@@ -177,6 +177,39 @@ Value expand(OpBuilder &builder, arith::TruncFOp op) {
   llvm_unreachable("unknown rounding mode");
 }
 
+arith::AtomicRMWKind kindOf(vector::CombiningKind kind, bool isFloat) {
+  // The names agree but for their last letters.
+  std::string name = stringifyEnum(kind).str();
+  for (const std::string &spelling :
+       {name, name + (isFloat ? "f" : "i"), name.substr(0, name.size() - 1)})
+    if (auto found = arith::symbolizeAtomicRMWKind(spelling))
+      return *found;
+  llvm_unreachable("unknown kind of reduction");
+}
+
+/// Upstream's folds lose the mask of a reduction over one lane. Here the idle
+/// lanes hold what changes nothing.
+Value expand(OpBuilder &builder, vector::MaskOp op) {
+  Operation *inner = op.getMaskableOp();
+  if (!isa_and_nonnull<vector::ReductionOp, vector::MultiDimReductionOp>(
+          inner) ||
+      op.hasPassthru())
+    return nullptr;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value lanes = inner->getOperand(0);
+  Type element = getElementTypeOrSelf(lanes);
+  if (element.isIndex())
+    return nullptr;
+  auto kind =
+      inner->getAttrOfType<vector::CombiningKindAttr>("kind").getValue();
+  TypedAttr identity = arith::getIdentityValueAttr(
+      kindOf(kind, isa<FloatType>(element)), element, b, op.getLoc());
+  Value idle =
+      arith::ConstantOp::create(b, inEveryLane(lanes.getType(), identity));
+  inner->setOperand(0, arith::SelectOp::create(b, op.getMask(), lanes, idle));
+  return b.clone(*inner)->getResult(0);
+}
+
 /// Leaves only ops that make complex numbers and take them apart.
 LogicalResult lowerComplex(ModuleOp module) {
   MLIRContext *context = module.getContext();
@@ -215,9 +248,9 @@ LogicalResult expandArithmetic(ModuleOp module) {
                                                                   visit);
   if (failed(lowerComplex(module)))
     return failure();
-  replaceEach<arith::TruncFOp, AbsIOp, ClampFOp, CountLeadingZerosOp,
-              CountTrailingZerosOp, ExpM1Op, IPowIOp, IsNormalOp, Log1pOp>(
-      module, visit);
+  replaceEach<arith::TruncFOp, vector::MaskOp, AbsIOp, ClampFOp,
+              CountLeadingZerosOp, CountTrailingZerosOp, ExpM1Op, IPowIOp,
+              IsNormalOp, Log1pOp>(module, visit);
   return success();
 }
 

@@ -79,7 +79,8 @@ std::optional<Convolution> match(linalg::LinalgOp op) {
   constexpr int64_t maxPhases = 16;
   int64_t phases =
       checkedProduct(insertion.getStaticStrides()).value_or(INT64_MAX);
-  if (phases == 1 || phases > maxPhases)
+  if (phases == 1 || phases > maxPhases ||
+      llvm::is_contained(op.getStaticLoopRanges(), 0))
     return std::nullopt;
   return found;
 }
@@ -127,6 +128,45 @@ std::pair<Value, SmallVector<int64_t>> padImage(ImplicitLocOpBuilder &b,
           low};
 }
 
+/// The whole result, from each phase's part of it. An empty part is null.
+Value weave(ImplicitLocOpBuilder &b, Convolution &convolution,
+            ArrayRef<Value> parts) {
+  auto type = cast<RankedTensorType>(convolution.op->getResult(0).getType());
+  SmallVector<int64_t> shape(cast<ShapedType>(parts[0].getType()).getShape());
+  shape.insert(shape.begin(), parts.size());
+  Value stack = tensor::EmptyOp::create(b, shape, type.getElementType());
+  for (auto [number, part] : llvm::enumerate(parts)) {
+    if (!part)
+      continue;
+    Slice place(stack);
+    place.offsets[0] = number;
+    place.sizes = Slice(part).sizes;
+    place.sizes.insert(place.sizes.begin(), 1);
+    stack = place.apply<tensor::InsertSliceOp>(b, part, stack);
+  }
+  AffineMap identity = b.getMultiDimIdentityMap(type.getRank());
+  SmallVector<AffineExpr> indices(identity.getResults());
+  AffineExpr phase = b.getAffineConstantExpr(0);
+  for (const Spread &spread : convolution.spreads) {
+    AffineExpr &index = indices[spread.inResult];
+    phase = phase * spread.stride + index % spread.stride;
+    index = index.floorDiv(spread.stride);
+  }
+  indices.insert(indices.begin(), phase);
+  Value empty = tensor::EmptyOp::create(b, type, ValueRange());
+  return linalg::GenericOp::create(
+             b, type, stack, empty,
+             ArrayRef{
+                 AffineMap::get(type.getRank(), 0, indices, b.getContext()),
+                 identity},
+             SmallVector<utils::IteratorType>(type.getRank(),
+                                              utils::IteratorType::parallel),
+             [](OpBuilder &body, Location loc, ValueRange elements) {
+               linalg::YieldOp::create(body, loc, elements[0]);
+             })
+      .getResult(0);
+}
+
 void split(Convolution &convolution) {
   using tensor::ExtractSliceOp;
   linalg::LinalgOp op = convolution.op;
@@ -136,7 +176,7 @@ void split(Convolution &convolution) {
   SmallVector<int64_t> strides = llvm::map_to_vector(
       convolution.spreads, [](const Spread &spread) { return spread.stride; });
 
-  SmallVector<std::pair<Value, Slice>, 4> parts;
+  SmallVector<Value> parts(computeProduct(strides));
   for (int64_t number = 0; number < computeProduct(strides); ++number) {
     Slice inImage(image), inFilter(filter), inResult(init);
     for (auto [spread, phase] :
@@ -157,12 +197,9 @@ void split(Convolution &convolution) {
                    {inImage.apply<ExtractSliceOp>(b, image),
                     inFilter.apply<ExtractSliceOp>(b, filter), part})
                  ->getResult(0);
-    parts.emplace_back(part, inResult);
+    parts[number] = part;
   }
-  Value whole = tensor::EmptyOp::create(b, init.getType(), ValueRange());
-  for (auto &[part, slice] : parts)
-    whole = slice.apply<tensor::InsertSliceOp>(b, part, whole);
-  op->getResult(0).replaceAllUsesWith(whole);
+  op->getResult(0).replaceAllUsesWith(weave(b, convolution, parts));
   op.erase();
 }
 

@@ -156,6 +156,41 @@ void markKnownStages(Graph &graph) {
   }
 }
 
+void shareKnownTensors(Graph &graph) {
+  DenseMap<TensorId, TensorId> twins;
+  DenseMap<Expr, SmallVector<const Stage *>> byValue;
+  for (Stage &stage : graph.stages) {
+    if (llvm::any_of(stage.tensorsRead(),
+                     [&](TensorId id) { return twins.contains(id); }))
+      graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+        if (node.readsTensor())
+          node.id = twins.lookup_or(node.id, node.id);
+        return nullptr;
+      });
+    const Tensor &result = graph.tensors[stage.result];
+    if (result.role != Tensor::Folded)
+      continue;
+    SmallVector<const Stage *> &alike = byValue[stage.stores[0].value];
+    auto *twin = llvm::find_if(alike, [&](const Stage *other) {
+      const Tensor &kept = graph.tensors[other->result];
+      return other->extents == stage.extents &&
+             other->roots() == stage.roots() && kept.shape == result.shape &&
+             kept.layout == result.layout &&
+             llvm::equal(other->stores, stage.stores,
+                         [](const Store &a, const Store &b) {
+                           return a.indices == b.indices;
+                         });
+    });
+    if (twin == alike.end())
+      alike.push_back(&stage);
+    else
+      twins[stage.result] = (*twin)->result;
+  }
+  llvm::erase_if(graph.stages, [&](const Stage &stage) {
+    return twins.contains(stage.result);
+  });
+}
+
 void foldScalesIntoWeights(Graph &graph) {
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
     if (!graph.tensors[stage.result].isKnown())

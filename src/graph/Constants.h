@@ -18,6 +18,10 @@ void foldScalesIntoWeights(Graph &graph);
 /// Gives the constant parts of other bodies `Folded` stages of their own.
 void hoistKnownExpressions(Graph &graph);
 
+/// Keeps one of the `Folded` tensors that hold the same values in the same
+/// layout, such as the weights that each step of a recurrent network packs.
+void shareKnownTensors(Graph &graph);
+
 /// Appends to `stages` one that holds `expr` of `owner` for every value of
 /// `loops`, and returns the load that can replace `expr`.
 Expr materialize(Graph &graph, const Stage &owner, Expr expr,

@@ -84,12 +84,11 @@ bool isImportableStructured(linalg::LinalgOp op) {
 /// tensor in place, where a stage would copy it whole.
 bool buildsNewTensor(tensor::InsertSliceOp op) {
   constexpr int maxParts = 16;
-  auto isEven = [](tensor::InsertSliceOp part) {
-    return llvm::all_of(part.getStaticStrides(),
-                        [](int64_t stride) { return stride > 0; });
-  };
-
-  for (int parts = 0; parts < maxParts && isEven(op); ++parts) {
+  bool isDense = op.hasUnitStride();
+  if (llvm::any_of(op.getStaticStrides(),
+                   [](int64_t step) { return step < 1; }))
+    return false;
+  for (int parts = 1; parts <= maxParts; ++parts) {
     Value rest = op.getDest();
     Operation *earlier = rest.getDefiningOp();
     if (isa_and_nonnull<tensor::EmptyOp, tensor::SplatOp>(earlier) ||
@@ -100,7 +99,7 @@ bool buildsNewTensor(tensor::InsertSliceOp op) {
     if (isa<linalg::FillOp>(earlier))
       return true;
     op = dyn_cast<tensor::InsertSliceOp>(earlier);
-    if (!op || !rest.hasOneUse())
+    if (!op || !rest.hasOneUse() || !op.hasUnitStride() || !isDense)
       return false;
   }
   return false;

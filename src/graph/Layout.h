@@ -11,6 +11,7 @@ struct Axis {
   unsigned dimension;
   int64_t step = 1;
   int64_t count = 0;
+  bool operator==(const Axis &) const = default;
 };
 
 /// The coordinates of element `flat` of a row-major `shape`.
@@ -27,6 +28,7 @@ struct Layout {
   static Layout rowMajor(ArrayRef<Index> shape);
   static Layout dense(ArrayRef<Axis> axes, ArrayRef<Index> shape);
 
+  bool operator==(const Layout &) const = default;
   Index address(ArrayRef<Index> indices) const;
   /// The innermost axis is a block, so whole vectors of it are always there.
   bool isBlocked() const { return !axes.empty() && axes.back().count != 0; }

@@ -206,17 +206,25 @@ void Run::replaceByCall() {
   outlines.graphs.push_back({callee, std::move(graph), parameters});
 }
 
-/// Reads all of the source before the target, which overlaps it, is written.
-void copyBySpare(memref::CopyOp copy) {
-  auto type = dyn_cast<MemRefType>(copy.getSource().getType());
-  if (!type)
-    return;
-  ImplicitLocOpBuilder b(copy.getLoc(), copy);
-  Value spare = memref::AllocOp::create(
-      b, memref::getMixedSizes(b, b.getLoc(), copy.getSource()),
-      type.getElementType());
-  memref::CopyOp::create(b, copy.getSource(), spare);
-  copy.getSourceMutable().assign(spare);
+/// Has `op` read a copy of its source, which may overlap what it writes.
+void readFromSpare(Operation *op) {
+  Value source = op->getOperand(0);
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value spare =
+      memref::AllocOp::create(b, memref::getMixedSizes(b, b.getLoc(), source),
+                              getElementTypeOrSelf(source));
+  memref::CopyOp::create(b, source, spare);
+  op->setOperand(0, spare);
+}
+
+/// Whether `allocation` is made after `buffer` exists, and so is none of it.
+bool isNewerThan(Value allocation, Value buffer) {
+  if (Storage::kindOf(allocation) != Storage::Kind::Allocation)
+    return false;
+  Operation *later = buffer.getParentBlock()->findAncestorOpInBlock(
+      *allocation.getDefiningOp());
+  Operation *earlier = buffer.getDefiningOp();
+  return later && (!earlier || earlier->isBeforeInBlock(later));
 }
 
 class Outliner {
@@ -228,9 +236,11 @@ public:
   }
 
   void outlineIn(Block &block) {
-    for (auto copy : llvm::to_vector(block.getOps<memref::CopyOp>()))
-      if (conflict(copy.getTarget(), copy.getSource()))
-        copyBySpare(copy);
+    for (Operation &op : llvm::make_early_inc_range(block))
+      if (isa<memref::CopyOp, linalg::SoftmaxOp>(op) &&
+          isBuffer(op.getOperand(0)) &&
+          conflict(op.getOperand(1), op.getOperand(0)))
+        readFromSpare(&op);
     std::optional<Run> run;
     auto close = [&] {
       if (!run)
@@ -274,6 +284,8 @@ private:
     Value first = storage.originOf(a), second = storage.originOf(b);
     if (first == second)
       return storage.mayOverlap(storage.viewOf(a), storage.viewOf(b));
+    if (isNewerThan(first, second) || isNewerThan(second, first))
+      return false;
     // Coarser than `mayAlias`, which would search the module each time.
     auto either = [&](Storage::Kind kind) {
       return Storage::kindOf(first) == kind || Storage::kindOf(second) == kind;

@@ -27,6 +27,7 @@ public:
       before = &earlier;
       visit(stage);
     });
+    shareKnownTensors(graph);
     std::vector<RegisterTile> tiles;
     for (const Stage &stage : graph.stages) {
       tiles.push_back(stage.reduces() ? reductionTiles.lookup(stage.result)

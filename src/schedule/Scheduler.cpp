@@ -35,6 +35,7 @@ void measureWeights(Graph &graph) {
 /// Packed weights that a kernel reads a block of columns at a time are stored
 /// block by block, so that each call streams through them once, in order.
 void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
+  auto readers = graph.readers();
   for (const Kernel &kernel : schedule.kernels) {
     KernelPlan planned = planKernel(graph, kernel);
     for (const Step &step : planned.plan.steps) {
@@ -44,8 +45,9 @@ void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
         continue;
       Tensor &weights = graph.tensors[tile.columnOperand->id];
       const Span &columns = step.tile[*tile.vectorLoop];
-      if (weights.role != Tensor::Folded || !weights.layout.isBlocked() ||
-          columns.offset.terms().size() != 1 ||
+      if (weights.role != Tensor::Folded ||
+          readers[tile.columnOperand->id].size() > 1 ||
+          !weights.layout.isBlocked() || columns.offset.terms().size() != 1 ||
           columns.offset.constantPart() != 0)
         continue;
       SmallVector<Axis, 4> axes(weights.layout.axes);

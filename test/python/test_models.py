@@ -63,6 +63,31 @@ def test_an_encoder_with_gathers_and_masks(torch):
         f(tokens + 50, mask)
 
 
+def test_a_language_model_with_running_sums(torch):
+    import transformers
+
+    settings = transformers.GPT2Config(vocab_size=50, n_embd=32, n_layer=1, n_head=2, use_cache=False)
+    model = transformers.GPT2Model(settings).eval()
+    tokens = torch.randint(50, (2, 9))
+    f = tilewright.compile(tilewright.export.from_torch(model, tokens))
+    np.testing.assert_allclose(f(tokens), model(tokens)[0], atol=1e-4)
+
+
+def test_running_sums(torch, backend, no_fallback):
+    def sums(x):
+        return x.cumsum(1), (x > 0).cumsum(-1), x.cumsum(0, dtype=torch.float64)
+
+    x = torch.randn(1, 13, 8)
+    torch.testing.assert_close(torch.compile(sums, backend=backend)(x), sums(x))
+
+
+def test_a_decoder_that_enlarges_images(torch):
+    nn = torch.nn
+    layers = nn.ConvTranspose2d(8, 16, 3, 2, 1, 1), nn.Upsample(scale_factor=2, mode="bilinear"), nn.ReflectionPad2d(1)
+    model, x = nn.Sequential(*layers, nn.Conv2d(16, 8, 3), nn.ConvTranspose2d(8, 3, 2, 3)).eval(), torch.randn(2, 8, 5, 7)
+    np.testing.assert_allclose(tilewright.compile(tilewright.export.from_torch(model, x))(x), model(x), atol=1e-4)
+
+
 def test_the_backend_freezes_weights_and_follows_their_changes(torch, backend, no_fallback, monkeypatch):
     exported, from_torch = [], tilewright.export.from_torch
     monkeypatch.setattr(tilewright.export, "from_torch", lambda *given: exported.append(given) or from_torch(*given))

@@ -159,7 +159,7 @@ Result testApart(MLIRContext &context, const Case &sample) {
 bool breaksInScript(MLIRContext &context, Case sample) {
   sample.scheduleOnly = true;
   Outcome outcome = testApart(context, sample).outcome;
-  return outcome == Outcome::Differs || outcome == Outcome::Crashed;
+  return outcome >= Outcome::Differs;
 }
 
 Result judge(MLIRContext &context, const Case &sample) {

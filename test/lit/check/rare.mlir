@@ -176,6 +176,26 @@ func.func @oddpack(%x: tensor<5x3x7xi64>) -> (tensor<7x3x1x4x2xi64>, tensor<5x3x
   return %y, %z : tensor<7x3x1x4x2xi64>, tensor<5x3x7xi64>
 }
 
+func.func @maskedmax(%x: tensor<1x4xf32>) -> f32 {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f32
+  %start = arith.constant dense<-2.0> : vector<4xf32>
+  %v = vector.transfer_read %x[%c0, %c0], %zero : tensor<1x4xf32>, vector<1x4xf32>
+  %some = vector.constant_mask [1, 2] : vector<1x4xi1>
+  %most = vector.mask %some { vector.multi_reduction <maximumf>, %v, %start [0] : vector<1x4xf32> to vector<4xf32> }
+    : vector<1x4xi1> -> vector<4xf32>
+  %sum = vector.reduction <add>, %most : vector<4xf32> into f32
+  return %sum : f32
+}
+
+func.func @softmaxshift(%x: memref<3x9xf32>) {
+  %from = memref.subview %x[0, 0] [3, 8] [1, 1] : memref<3x9xf32> to memref<3x8xf32, strided<[9, 1]>>
+  %to = memref.subview %x[0, 1] [3, 8] [1, 1] : memref<3x9xf32> to memref<3x8xf32, strided<[9, 1], offset: 1>>
+  linalg.softmax dimension(1) ins(%from : memref<3x8xf32, strided<[9, 1]>>)
+    outs(%to : memref<3x8xf32, strided<[9, 1], offset: 1>>)
+  return
+}
+
 func.func @power(%base: index, %exponent: index) -> index {
   %r = math.ipowi %base, %exponent : index
   return %r : index
