@@ -82,6 +82,10 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
     operands[1] = safeDivisor(e, node, operands[0], operands[1]);
 
   auto contract = FastMathFlags::contract;
+  if (node->is<math::FmaOp>() && isa_and_nonnull<UnitAttr>(node->attribute))
+    return e.create<AddFOp>(
+        e.create<MulFOp>(operands[0], operands[1], contract), operands[2],
+        contract);
   OperationState state(e.builder.getLoc(), *node->op, operands, type);
   if (node->attribute)
     state.addAttributes(cast<DictionaryAttr>(node->attribute).getValue());

@@ -30,7 +30,8 @@ struct ExprNode {
     Gather,
     /// The running value of the stage's reduction `id`.
     Accumulator,
-    /// An op of `arith` or `math`, with its attributes in `attribute`.
+    /// An op of `arith` or `math`, with its attributes in `attribute`. A unit
+    /// there lets an `fma` round twice.
     Op,
     /// The second operand, once the first is true. Otherwise the program
     /// fails, with the message in `attribute`.

@@ -9,6 +9,13 @@ namespace {
 
 using Matrix = std::vector<std::vector<Rational>>;
 
+/// Unlike the program's own `math.fma`, this is fused only where the CPU can.
+Expr multiplyAdd(ExprPool &pool, Expr a, Expr b, Expr addend) {
+  ExprNode node = *pool.op<math::FmaOp>({a, b, addend});
+  node.attribute = UnitAttr::get(a->type.getContext());
+  return pool.intern(std::move(node));
+}
+
 /// Multiplies by a constant matrix with few operations. The points come in
 /// pairs of opposite sign, so rows and columns do too, and share their sums.
 class Multiplier {
@@ -88,7 +95,7 @@ private:
       return pool.op<arith::AddFOp>({base, term});
     if (weight == -1)
       return pool.op<arith::SubFOp>({base, term});
-    return pool.op<math::FmaOp>({term, number(weight, term->type), base});
+    return multiplyAdd(pool, term, number(weight, term->type), base);
   }
 
   Expr sum(Terms terms) {

@@ -178,6 +178,22 @@ TEST(Interpreter, TracksEachElementsInitialisation) {
   EXPECT_TRUE(StringRef(row("1")).contains("uninitialised"));
 }
 
+TEST(Interpreter, ReportsItsProgress) {
+  std::unique_ptr<MLIRContext> context = makeContext();
+  auto module =
+      readModuleString(*context,
+                       "func.func @f() {" + square + product("%p", "%a") +
+                           product("%q", "%p") + "return }",
+                       "f");
+  std::vector<std::pair<size_t, size_t>> told;
+  InterpretOptions options;
+  options.progress = [&](size_t done, size_t total) {
+    told.emplace_back(done, total);
+  };
+  ASSERT_TRUE(succeeded(interpret(*findEntry(*module, ""), {}, options)));
+  EXPECT_EQ(told, (decltype(told){{8, 16}, {16, 16}}));
+}
+
 TEST(Interpreter, PacksWithPadding) {
   EXPECT_EQ(evaluate("tensor<1x2x3xf32>", square + R"(
     %nine = arith.constant 9.0 : f32
