@@ -1,4 +1,5 @@
 #include "backend/Deduplicate.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -6,20 +7,27 @@
 namespace tw {
 
 void deduplicate(ModuleOp module) {
-  // CSE takes `linalg.index` to mean the same everywhere, and would give an
-  // inner op the index of the op around it. An attribute keeps them apart.
-  constexpr StringLiteral depthName = "tilewright.depth";
+  // An attribute keeps apart the ops that CSE must not merge.
+  constexpr StringLiteral markName = "tilewright.apart";
   IRRewriter rewriter(module.getContext());
+  // It would give an inner op the `linalg.index` of the op around it.
   module.walk([&](linalg::IndexOp op) {
     int64_t depth = 0;
     for (Operation *outer = op; outer != module; outer = outer->getParentOp())
       ++depth;
-    op->setDiscardableAttr(depthName, rewriter.getIndexAttr(depth));
+    op->setDiscardableAttr(markName, rewriter.getIndexAttr(depth));
+  });
+  // Each `to_buffer` tells bufferization that a graph reads the tensor there.
+  int64_t reads = 0;
+  module.walk([&](bufferization::ToBufferOp op) {
+    op->setDiscardableAttr(markName, rewriter.getIndexAttr(reads++));
   });
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, module);
-  module.walk(
-      [&](linalg::IndexOp op) { op->removeDiscardableAttr(depthName); });
+  module.walk([&](Operation *op) {
+    if (isa<linalg::IndexOp, bufferization::ToBufferOp>(op))
+      op->removeDiscardableAttr(markName);
+  });
 }
 
 } // namespace tw

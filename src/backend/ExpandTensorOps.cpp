@@ -129,6 +129,22 @@ Value expand(OpBuilder &builder, UnrealizedConversionCastOp op) {
   return bitcast(builder, op.getLoc(), source, op.getResult(0).getType());
 }
 
+/// One condition picks a whole tensor, whatever the other's extents.
+Value expand(OpBuilder &builder, arith::SelectOp op) {
+  auto type = dyn_cast<TensorType>(op.getType());
+  if (!type || type.hasStaticShape() ||
+      !op.getCondition().getType().isInteger())
+    return nullptr;
+  auto give = [](Value value) {
+    return [value](OpBuilder &arm, Location loc) {
+      scf::YieldOp::create(arm, loc, value);
+    };
+  };
+  return scf::IfOp::create(builder, op.getLoc(), op.getCondition(),
+                           give(op.getTrueValue()), give(op.getFalseValue()))
+      .getResult(0);
+}
+
 Value expand(OpBuilder &builder, ub::PoisonOp op) {
   auto type = dyn_cast<RankedTensorType>(op.getType());
   if (!type || !type.hasStaticShape())
@@ -229,7 +245,8 @@ void expandPacks(ModuleOp module) {
 void expandTensorOps(ModuleOp module) {
   replaceEach<tensor::GatherOp, tensor::ScatterOp, tensor::BitcastOp,
               bufferization::MaterializeInDestinationOp,
-              UnrealizedConversionCastOp, ub::PoisonOp, arith::ConstantOp>(
+              UnrealizedConversionCastOp, ub::PoisonOp, arith::ConstantOp,
+              arith::SelectOp>(
       module, [](OpBuilder &builder, auto op) { return expand(builder, op); });
 }
 

@@ -115,7 +115,7 @@ private:
     ArrayRef<int64_t> rows = type.getShape().drop_back();
     SmallVector<int64_t> weights = computeSuffixProduct(rows);
     for (int64_t index = 0; index < ShapedType::getNumElements(rows); ++index) {
-      SmallVector<int64_t> row = delinearize(index, weights);
+      SmallVector<int64_t> row = mlir::delinearize(index, weights);
       Value at = start, active;
       for (auto [count, stride] : llvm::zip(row, strides))
         at = advanced(at, number(count), stride);

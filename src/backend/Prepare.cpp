@@ -177,6 +177,7 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
 
   dropMemorySpaces(module);
   module.walk(hoistFromBody);
+  expandTensorOps(module);
   PassManager structure(module.getContext());
   structure.enableVerifier(false);
   structure.addPass(createConvertElementwiseToLinalgPass());
@@ -188,7 +189,7 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
     return failure();
   splitTransposedConvolutions(module);
-  expandTensorOps(module);
+
   if (failed(expandArithmetic(module)))
     return failure();
   module.walk(moveToHeap);

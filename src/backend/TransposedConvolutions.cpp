@@ -21,20 +21,41 @@ struct Convolution {
   SmallVector<Spread, 2> spreads;
 };
 
+/// Whether a zero of the image leaves the sum as it is.
 bool isSumOfProducts(linalg::LinalgOp op) {
-  return linalg::detail::isContractionBody(
-      *op.getBlock(), [](Operation *product, Operation *sum) {
-        return (isa<arith::MulFOp>(product) && isa<arith::AddFOp>(sum)) ||
-               (isa<arith::MulIOp>(product) && isa<arith::AddIOp>(sum));
-      });
+  using namespace arith;
+  Block &body = *op.getBlock();
+  Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
+  Value total = body.getArgument(2);
+  if (!isa_and_nonnull<AddFOp, AddIOp>(sum) || !total.hasOneUse() ||
+      !llvm::is_contained(sum->getOperands(), total))
+    return false;
+  Operation *product =
+      sum->getOperand(sum->getOperand(0) == total).getDefiningOp();
+  auto isImage = [&](Value factor) {
+    Operation *cast = factor.getDefiningOp();
+    if (isa_and_nonnull<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp>(cast))
+      factor = cast->getOperand(0);
+    return factor == body.getArgument(0);
+  };
+  return isa_and_nonnull<MulFOp, MulIOp>(product) &&
+         llvm::any_of(product->getOperands(), isImage) &&
+         llvm::all_of(body.without_terminator(), [&](Operation &inner) {
+           return &inner == sum || &inner == product ||
+                  isa<CastOpInterface>(inner);
+         });
 }
 
-/// Only casts keep the image's zeros zero.
-bool onlyCastsOperands(linalg::LinalgOp op) {
-  return llvm::count_if(op.getBlock()->without_terminator(),
-                        [](Operation &inner) {
-                          return !isa<CastOpInterface>(inner);
-                        }) == 2;
+/// Weaving the phases together costs as much as this many products an element.
+bool hasLongSums(linalg::LinalgOp op) {
+  constexpr int64_t weavingProducts = 64;
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  double products = 1;
+  for (unsigned loop : reduced)
+    products *= extents[loop];
+  return products >= weavingProducts && !llvm::is_contained(extents, 0);
 }
 
 std::optional<Convolution> match(linalg::LinalgOp op) {
@@ -49,7 +70,7 @@ std::optional<Convolution> match(linalg::LinalgOp op) {
   if (!fill || insertion.getNumOperands() != 2 ||
       insertion.getDroppedDims().any() ||
       !linalg::isaConvolutionOpInterface(op) || !isSumOfProducts(op) ||
-      !onlyCastsOperands(op))
+      !hasLongSums(op))
     return std::nullopt;
   found.zero = fill.value();
   if (found.zero.getType() != insertion.getType().getElementType() ||
@@ -79,8 +100,7 @@ std::optional<Convolution> match(linalg::LinalgOp op) {
   constexpr int64_t maxPhases = 16;
   int64_t phases =
       checkedProduct(insertion.getStaticStrides()).value_or(INT64_MAX);
-  if (phases == 1 || phases > maxPhases ||
-      llvm::is_contained(op.getStaticLoopRanges(), 0))
+  if (phases == 1 || phases > maxPhases)
     return std::nullopt;
   return found;
 }
@@ -181,7 +201,7 @@ void split(Convolution &convolution) {
     Slice inImage(image), inFilter(filter), inResult(init);
     for (auto [spread, phase] :
          llvm::zip_equal(convolution.spreads,
-                         delinearize(number, computeStrides(strides)))) {
+                         mlir::delinearize(number, computeStrides(strides)))) {
       int64_t tap = llvm::mod(spread.first - phase, spread.stride);
       inImage.offsets[spread.inImage] =
           start[spread.inImage] + (phase + tap - spread.first) / spread.stride;

@@ -108,6 +108,10 @@ std::optional<int64_t> BlockEmitter::chunkFor(ArrayRef<Walk> remaining) const {
     inner *= std::max<int64_t>(walk.extent.bounds().high, 1);
   double extent = remaining.front().extent.bounds().high;
   double chunk = std::max(1.0, std::floor(steps / inner));
+  // A chunk's own extent may be provably short, though its bounds are not.
+  for (double most : {chunk * chunksPerLevel, chunk})
+    if (provablyAtMost(remaining.front().extent, int64_t(most)))
+      extent = std::min(extent, most);
   if (extent * inner <= 2.25 * steps || extent <= chunk)
     return std::nullopt;
   bool isUnbounded = extent == double(Bounds::infinity);

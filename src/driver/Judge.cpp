@@ -106,6 +106,13 @@ std::string Judge::describe(size_t output, const Array &found) const {
   if (std::isfinite(difference.error))
     text += llvm::formatv(" (error {0:e1}, tolerance {1:e1})", difference.error,
                           tolerance);
+  for (const auto &[how, run] : variants)
+    if (const Reference *other =
+            how.second && succeeded(run) ? find(*run, output) : nullptr;
+        other && compare(other->values, reference(output), tolerance).beyond >=
+                     difference.beyond)
+      return text + "; as many depend on close calls in rounding or comparing, "
+                    "which may be the cause";
   return text;
 }
 

@@ -80,29 +80,63 @@ bool isImportableStructured(linalg::LinalgOp op) {
          hasSeparableOutputs(op);
 }
 
-/// Whether `op` pads, spreads or joins tensors. Any other insertion updates a
-/// tensor in place, where a stage would copy it whole.
-bool buildsNewTensor(tensor::InsertSliceOp op) {
-  constexpr int maxParts = 16;
-  bool isDense = op.hasUnitStride();
-  if (llvm::any_of(op.getStaticStrides(),
-                   [](int64_t step) { return step < 1; }))
-    return false;
-  for (int parts = 1; parts <= maxParts; ++parts) {
-    Value rest = op.getDest();
-    Operation *earlier = rest.getDefiningOp();
-    if (isa_and_nonnull<tensor::EmptyOp, tensor::SplatOp>(earlier) ||
-        matchPattern(rest, m_Constant()))
-      return true;
-    if (!earlier || earlier->getBlock() != op->getBlock())
-      return false;
-    if (isa<linalg::FillOp>(earlier))
-      return true;
-    op = dyn_cast<tensor::InsertSliceOp>(earlier);
-    if (!op || !rest.hasOneUse() || !op.hasUnitStride() || !isDense)
-      return false;
+/// The insertions that lead into one another, `op` among them, in order.
+SmallVector<tensor::InsertSliceOp> chainOf(tensor::InsertSliceOp op,
+                                           size_t most) {
+  auto follows = [](tensor::InsertSliceOp later,
+                    tensor::InsertSliceOp earlier) {
+    return later && earlier && earlier->hasOneUse() &&
+           later.getDest() == earlier.getResult() &&
+           later->getBlock() == earlier->getBlock();
+  };
+  SmallVector<tensor::InsertSliceOp> chain = {op};
+  while (chain.size() <= most) {
+    auto earlier =
+        chain.front().getDest().getDefiningOp<tensor::InsertSliceOp>();
+    auto later =
+        chain.back()->hasOneUse()
+            ? dyn_cast<tensor::InsertSliceOp>(*chain.back()->user_begin())
+            : nullptr;
+    if (follows(chain.front(), earlier))
+      chain.insert(chain.begin(), earlier);
+    else if (follows(later, chain.back()))
+      chain.push_back(later);
+    else
+      break;
   }
-  return false;
+  return chain;
+}
+
+/// Whether `op` pads, spreads or joins tensors, with all the parts in one
+/// graph. Any other insertion updates a tensor in place, where a stage would
+/// copy it.
+bool buildsNewTensor(tensor::InsertSliceOp op) {
+  constexpr size_t maxParts = 16;
+  SmallVector<tensor::InsertSliceOp> chain = chainOf(op, maxParts);
+  auto isEven = [&](tensor::InsertSliceOp part) {
+    return llvm::all_of(part.getStaticStrides(), [&](int64_t step) {
+      return step == 1 || (step > 1 && chain.size() == 1);
+    });
+  };
+  Value blank = chain.front().getDest();
+  Operation *maker = blank.getDefiningOp();
+  if (chain.size() > maxParts || !llvm::all_of(chain, isEven) ||
+      !(isa_and_nonnull<tensor::EmptyOp>(maker) ||
+        matchPattern(blank, m_Constant()) ||
+        (isa_and_nonnull<linalg::FillOp, tensor::SplatOp>(maker) &&
+         maker->getBlock() == op->getBlock())))
+    return false;
+  return llvm::all_of(llvm::make_range(chain.front()->getIterator(),
+                                       chain.back()->getIterator()),
+                      [&](Operation &between) {
+                        if (isa<tensor::InsertSliceOp>(between))
+                          return true;
+                        return isImportable(&between) ||
+                               isa<tensor::DimOp>(between) ||
+                               (!between.getNumRegions() &&
+                                llvm::none_of(between.getOperandTypes(),
+                                              llvm::IsaPred<ShapedType>));
+                      });
 }
 
 ElementsAttr constantElements(Value value) {

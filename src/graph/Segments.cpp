@@ -29,7 +29,9 @@ std::optional<Segments> findSegments(const Graph &graph, const Stage &stage) {
     return std::nullopt;
   SmallVector<Expr> reads = stage.reads();
   for (auto [loop, extent] : llvm::enumerate(stage.extents)) {
-    if (!extent.constant())
+    // Parts of a row this short are faster side by side, under masks.
+    if (extent.constant().value_or(0) <
+        (loop + 1 == stage.extents.size() ? 8 : 2))
       continue;
     int64_t trips = *extent.constant(), earliestEnd = trips, latestStart = 0;
     std::set<int64_t> cuts = {0, trips};

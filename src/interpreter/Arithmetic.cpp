@@ -24,17 +24,18 @@ double maximum(double a, double b) {
 
 bool isExact(Op op, In a) { return op.in.round(a.real()) == a.real(); }
 
-/// A sum's error follows its terms, which may be larger than it is.
-double leaning(Op op, double value, double leastSize) {
-  constexpr double lost = 1e-4;
-  return std::isfinite(value)
-             ? value + op.lean * lost * std::max(std::abs(value), leastSize)
-             : value;
+/// What f32 arithmetic may have lost. A sum's error follows its terms, which
+/// may be larger than it is.
+double lostIn(double value, double leastSize) {
+  return std::isfinite(value) ? 1e-4 * std::max(std::abs(value), leastSize) : 0;
 }
 
 /// For a value that is about to be rounded to an integer.
 double leaning(Op op, In a) {
-  return op.lean && !isExact(op, a) ? leaning(op, a.real(), 16) : a.real();
+  if (!op.lean || isExact(op, a))
+    return a.real();
+  // However large it is, few values may count as close.
+  return a.real() + op.lean * std::min(lostIn(a.real(), 16), 0.02);
 }
 
 template <typename Kind, typename Function>
@@ -117,7 +118,7 @@ void tests(OpTable &table) {
     // Equal values are mostly copies of one, and so stay equal.
     bool leans =
         op.lean && a.bits != b.bits && !(isExact(op, a) && isExact(op, b));
-    double left = leans ? leaning(op, a.real(), 0.1) : a.real();
+    double left = leans ? a.real() + op.lean * lostIn(a.real(), 0.1) : a.real();
     return Scalar::ofFlag(arith::applyCmpPredicate(
         arith::CmpFPredicate(op.variant), APFloat(left), APFloat(b.real())));
   });

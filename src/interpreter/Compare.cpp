@@ -91,41 +91,17 @@ bool followsCloseCalls(const Array &found, const Reference &wanted,
         return other->values.shape() != values.shape();
       }))
     return false;
-  double scale = largestMagnitude(wanted);
-  double slack = values.element().isFloat() ? tolerance * scale : 0;
-  auto distance = [](const Array &a, const Array &b, int64_t index) {
-    double x = a.real(index), y = b.real(index);
-    if (!a.element().isFloat() && a.integer(index) != b.integer(index))
-      return std::max(std::abs(x - y), 1.0);
-    if (x == y || (std::isnan(x) && std::isnan(y)))
-      return 0.0;
-    return std::isnan(x - y) ? INFINITY : std::abs(x - y);
-  };
-
-  struct Spread {
-    int64_t count = 0;
-    double largest = 0;
-  } ours, possible;
-  auto note = [&](Spread &spread, double away) {
-    spread.count += away > slack;
-    spread.largest = std::max(spread.largest, away);
-  };
-  bool eachMatches = true;
-  for (int64_t index : definedIn(wanted)) {
-    double nearest = distance(found, values, index), furthest = 0;
-    note(ours, nearest);
-    for (const Reference *other : leaning) {
-      nearest = std::min(nearest, distance(found, other->values, index));
-      furthest = std::max(furthest, distance(other->values, values, index));
-    }
-    note(possible, furthest);
-    eachMatches &= nearest <= slack;
-  }
-  // Later layers mix the calls of earlier ones, and then no element need match.
-  constexpr double meaningless = 0.1;
-  return eachMatches ||
-         (ours.count <= possible.count && ours.largest <= possible.largest &&
-          possible.largest < meaningless * scale);
+  double slack = tolerance * largestMagnitude(wanted);
+  return llvm::all_of(definedIn(wanted), [&](int64_t index) {
+    auto agrees = [&](const Reference *other) {
+      if (!values.element().isFloat())
+        return found.integer(index) == other->values.integer(index);
+      double ours = found.real(index), theirs = other->values.real(index);
+      return ours == theirs || std::abs(ours - theirs) <= slack ||
+             (std::isnan(ours) && std::isnan(theirs));
+    };
+    return agrees(&wanted) || llvm::any_of(leaning, agrees);
+  });
 }
 
 double defaultTolerance(func::FuncOp function) {

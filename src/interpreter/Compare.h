@@ -19,8 +19,8 @@ struct Difference {
 Difference compare(const Array &found, const Reference &wanted,
                    double tolerance);
 
-/// Whether `found` is off only as far as the program's close calls can take it:
-/// `leaning` are the references in which those go one way and the other.
+/// Whether each element of `found` agrees with `wanted`, or with one of the
+/// references in which the program's close calls go one way or the other.
 bool followsCloseCalls(const Array &found, const Reference &wanted,
                        ArrayRef<const Reference *> leaning, double tolerance);
 

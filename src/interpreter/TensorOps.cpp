@@ -98,7 +98,7 @@ View scatter(Machine &machine, tensor::ScatterOp op) {
   return result;
 }
 
-Datum bitcast(Machine &machine, Operation *op) {
+Datum retype(Machine &machine, Operation *op) {
   if (op->getNumOperands() != 1 || op->getNumResults() != 1)
     fault("is not known to the interpreter");
   Datum source = machine.get(op->getOperand(0));
@@ -207,7 +207,7 @@ void addTensorOps(Handlers &handlers) {
         [&](ArrayRef<int64_t> at) { return runAt(machine, op.getBody(), at); });
   });
   handlers.add<BitcastOp, UnrealizedConversionCastOp>(
-      [](Machine &machine, auto op) { return bitcast(machine, op); });
+      [](Machine &machine, auto op) { return retype(machine, op); });
   handlers.add<InsertOp>([](Machine &machine, InsertOp op) {
     View result = machine.takeForWriting(op.getDest());
     result.cell(machine.integers(op.getIndices())) =

@@ -57,7 +57,8 @@ void addPartialWrite(Writer &writer) {
     shape.push_back(extent);
   };
   for (auto [d, extent] : llvm::enumerate(source.shape)) {
-    int64_t kind = extent.isDynamic() || countOf(source.shape) > 2000
+    int64_t kind = extent.isDynamic() || countOf(source.shape) > 2000 ||
+                           llvm::is_contained(source.shape, Extent(0))
                        ? 0
                        : writer.choose.below(7);
     if (kind == 2)

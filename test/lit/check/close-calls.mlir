@@ -8,6 +8,8 @@
 // RUN: sed 's/math.roundeven/math.floor/' %s > %t.floor.mlir
 // RUN: not tilewright check %s %t.floor.mlir --entry quantise 2>&1 | FileCheck %s
 // RUN: not tilewright check %s %t.close.mlir --entry quantise --tolerance 1e-4 2>&1 | FileCheck %s
+// RUN: sed 's/dense<0.3>/dense<0.0001>/; s/xi8/xi32/' %s > %t.large.mlir
+// RUN: sed 's/math.roundeven/math.floor/' %t.large.mlir | not tilewright check %t.large.mlir - --entry quantise 2>&1 | FileCheck %s
 // An exact half is no close call.
 // RUN: sed 's/math.roundeven/math.round/' %s > %t.away.mlir
 // RUN: not tilewright check %s %t.away.mlir --entry tie -i 2.5 2>&1 | FileCheck %s
