@@ -25,7 +25,7 @@ func.func @inserted(%a: tensor<5x11xf32>, %row: tensor<7xf32>) -> tensor<5x30xf3
   %ones = arith.constant dense<1.0> : tensor<5x30xf32>
   %left = tensor.insert_slice %a into %ones[0, 1] [5, 11] [1, 1] : tensor<5x11xf32> into tensor<5x30xf32>
   %right = tensor.insert_slice %a into %left[0, 17] [5, 11] [1, 1] : tensor<5x11xf32> into tensor<5x30xf32>
-  %all = tensor.insert_slice %row into %right[2, 3] [1, 7] [1, 4] : tensor<7xf32> into tensor<5x30xf32>
+  %all = tensor.insert_slice %row into %right[2, 9] [1, 7] [1, 1] : tensor<7xf32> into tensor<5x30xf32>
   return %all : tensor<5x30xf32>
 }
 
