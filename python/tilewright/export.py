@@ -71,7 +71,12 @@ def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
     decompositions = {**get_decomposition_table(), torch.ops.aten.cumsum.default: _cumsum}
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch's, about its own internals.
-        program = torch.export.export(model, inputs).run_decompositions(decompositions)
+        program = torch.export.export(model, inputs)
+        # Decomposed attention has other strides, which a view of its result may not suit.
+        for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
+            node.target = torch.ops.aten.reshape.default
+        program.graph_module.recompile()
+        program = program.run_decompositions(decompositions)
         _refuse_effects(program)
         _refuse_unsigned_arithmetic(program)
         # The importer looks for every buffer in the state, where those that are not saved are missing.

@@ -10,6 +10,17 @@ namespace {
 
 using namespace vector;
 
+Value asOneRow(ImplicitLocOpBuilder &b,
+               memref::ExtractStridedMetadataOp layout) {
+  Value allocation = layout.getBaseBuffer(),
+        endless = arith::ConstantIndexOp::create(b, INT64_MAX);
+  return memref::ReinterpretCastOp::create(
+      b,
+      MemRefType::get({ShapedType::kDynamic}, getElementTypeOrSelf(allocation)),
+      allocation, b.getIndexAttr(0), ArrayRef<OpFoldResult>(endless),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+}
+
 /// The lanes that a transfer touches, in the buffer's order of dimensions,
 /// which is also its mask's.
 class Tile {
@@ -50,11 +61,7 @@ public:
       Value bounds = CreateMaskOp::create(b, type.clone(b.getI1Type()), inside);
       mask = mask ? arith::AndIOp::create(b, mask, bounds) : bounds;
     }
-    elements = memref::ReinterpretCastOp::create(
-        b, MemRefType::get({ShapedType::kDynamic}, buffer.getElementType()),
-        layout.getBaseBuffer(), b.getIndexAttr(0),
-        ArrayRef<OpFoldResult>(number(INT64_MAX)),
-        ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+    elements = asOneRow(b, layout);
   }
 
   Value read(Value padding) {
@@ -196,6 +203,39 @@ void lower(StoreOp op) {
   op.erase();
 }
 
+/// A lane's index counts elements in row-major order, which upstream takes for
+/// their distance in memory.
+template <typename Access>
+  requires llvm::is_one_of<Access, GatherOp, ScatterOp>::value
+void lower(Access op) {
+  using namespace arith;
+  if (cast<MemRefType>(op.getBase().getType()).getLayout().isIdentity())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto layout = memref::ExtractStridedMetadataOp::create(b, op.getBase());
+  VectorType type = op.getIndexVectorType().clone(b.getIndexType());
+  auto inLanes = [&](Value value) -> Value {
+    return BroadcastOp::create(b, type, value);
+  };
+  Value carry = op.getIndices(), distance = inLanes(layout.getOffset());
+  if (carry.getType() != type)
+    carry = IndexCastOp::create(b, type, carry);
+  for (size_t d = op.getOffsets().size(); d-- > 0;) {
+    Value position = AddIOp::create(b, carry, inLanes(op.getOffsets()[d]));
+    if (d > 0) {
+      Value extent = inLanes(layout.getSizes()[d]);
+      carry = FloorDivSIOp::create(b, position, extent);
+      position = SubIOp::create(b, position, MulIOp::create(b, carry, extent));
+    }
+    distance = AddIOp::create(
+        b, distance,
+        MulIOp::create(b, position, inLanes(layout.getStrides()[d])));
+  }
+  op.getBaseMutable().assign(asOneRow(b, layout));
+  op.getOffsetsMutable().assign(Value(ConstantIndexOp::create(b, 0)));
+  op.getIndicesMutable().assign(distance);
+}
+
 template <typename Access> void lowerEach(ModuleOp module) {
   module.walk([](Access op) {
     auto buffer = dyn_cast<MemRefType>(op.getBase().getType());
@@ -209,6 +249,8 @@ template <typename Access> void lowerEach(ModuleOp module) {
 } // namespace
 
 void lowerTransfers(ModuleOp module) {
+  lowerEach<GatherOp>(module);
+  lowerEach<ScatterOp>(module);
   lowerEach<LoadOp>(module);
   lowerEach<StoreOp>(module);
   lowerEach<TransferReadOp>(module);

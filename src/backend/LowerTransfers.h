@@ -7,7 +7,7 @@
 namespace tw {
 
 /// Upstream's lowering puts a transfer's mask on the wrong dimensions when the
-/// map is not a minor identity.
+/// map is not a minor identity, and gathers from a view as if it were dense.
 void lowerTransfers(ModuleOp module);
 
 } // namespace tw
