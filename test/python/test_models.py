@@ -84,7 +84,8 @@ def test_running_sums(torch, backend, no_fallback):
 def test_a_decoder_that_enlarges_images(torch):
     nn = torch.nn
     layers = nn.ConvTranspose2d(8, 16, 3, 2, 1, 1), nn.Upsample(scale_factor=2, mode="bilinear"), nn.ReflectionPad2d(1)
-    model, x = nn.Sequential(*layers, nn.Conv2d(16, 8, 3), nn.ConvTranspose2d(8, 3, 2, 3)).eval(), torch.randn(2, 8, 5, 7)
+    model = nn.Sequential(*layers, nn.Conv2d(16, 8, 3), nn.ConvTranspose2d(8, 3, 2, 3)).eval()
+    x = torch.randn(2, 8, 5, 7)
     np.testing.assert_allclose(tilewright.compile(tilewright.export.from_torch(model, x))(x), model(x), atol=1e-4)
 
 
