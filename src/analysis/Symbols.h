@@ -1,9 +1,9 @@
 /// Reads the integers and extents of the IR as symbolic indices.
 #pragma once
 
-#include "analysis/Footprint.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
+#include "symbolic/Footprint.h"
 #include "llvm/ADT/DenseMap.h"
 #include <deque>
 #include <unordered_map>

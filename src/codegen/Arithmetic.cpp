@@ -1,8 +1,8 @@
 #include "codegen/Arithmetic.h"
 #include "codegen/VectorMath.h"
-#include "graph/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "rewrite/Softmax.h"
 
 namespace tw {
 namespace {

@@ -1,9 +1,9 @@
 #include "codegen/Evaluator.h"
-#include "analysis/Footprint.h"
 #include "codegen/Arithmetic.h"
 #include "codegen/VectorMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "symbolic/Footprint.h"
 
 namespace tw {
 

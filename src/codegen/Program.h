@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/Kernel.h"
-#include "graph/Outline.h"
+#include "import/Outline.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "schedule/Report.h"
 

@@ -1,8 +1,8 @@
 #include "codegen/VectorMath.h"
 #include "codegen/Arithmetic.h"
-#include "graph/Softmax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "rewrite/Softmax.h"
 #include <numbers>
 
 namespace tw {

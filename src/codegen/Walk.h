@@ -1,8 +1,8 @@
 /// Cuts loops into the pieces that register tiles cover, edges included.
 #pragma once
 
-#include "analysis/Footprint.h"
 #include "codegen/Evaluator.h"
+#include "symbolic/Footprint.h"
 
 namespace tw {
 

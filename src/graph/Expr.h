@@ -1,8 +1,8 @@
 /// The scalar computation of one element, as a shared, immutable DAG.
 #pragma once
 
-#include "analysis/Index.h"
 #include "mlir/IR/Builders.h"
+#include "symbolic/Index.h"
 #include "llvm/ADT/DenseMap.h"
 #include <deque>
 #include <unordered_map>

@@ -1,7 +1,7 @@
 /// Where each element of a tensor lies in memory.
 #pragma once
 
-#include "analysis/Index.h"
+#include "symbolic/Index.h"
 
 namespace tw {
 

@@ -1,7 +1,7 @@
 #include "schedule/Algorithm.h"
-#include "graph/Winograd.h"
+#include "rewrite/Winograd.h"
 #include "schedule/Throughput.h"
-#include "winograd/Matrices.h"
+#include "symbolic/WinogradMatrices.h"
 
 namespace tw {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "schedule/Schedule.h"
-#include "tiling/Plan.h"
+#include "symbolic/Plan.h"
 
 namespace tw {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Choices.h"
-#include "driver/Compile.h"
+#include "compile/Compile.h"
 
 namespace tw::random {
 

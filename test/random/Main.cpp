@@ -1,14 +1,14 @@
 // Differential tests: each random program must match the interpreter, or have
 // its schedule refused. A failure is shrunk and saved.
 #include "Generate.h"
-#include "driver/Check.h"
-#include "driver/Context.h"
+#include "check/Check.h"
+#include "compile/Context.h"
 #include "mlir/IR/Verifier.h"
 #include "reader/Entry.h"
 #include "reader/Reader.h"
+#include "script/Schedule.h"
 #include "support/Diagnostics.h"
 #include "support/Files.h"
-#include "transform/Schedule.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,4 +1,4 @@
-#include "driver/Cache.h"
+#include "compile/Cache.h"
 #include "reader/Npy.h"
 #include "support/Crash.h"
 #include "support/Limits.h"

@@ -1,4 +1,4 @@
-#include "analysis/Index.h"
+#include "symbolic/Index.h"
 #include <gtest/gtest.h>
 #include <random>
 

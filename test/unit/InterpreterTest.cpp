@@ -1,9 +1,9 @@
 // Answers worked out from the ops' definitions. The lit tests also hold the
 // interpreter to upstream's lowerings and to compiled code.
 #include "interpreter/Interpreter.h"
-#include "backend/Supported.h"
-#include "driver/Context.h"
+#include "compile/Context.h"
 #include "interpreter/Compare.h"
+#include "prepare/Supported.h"
 #include "reader/Entry.h"
 #include "reader/Reader.h"
 #include "support/Diagnostics.h"

@@ -1,5 +1,5 @@
 #include "reader/Reader.h"
-#include "driver/Context.h"
+#include "compile/Context.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "reader/Entry.h"
 #include "support/Diagnostics.h"

@@ -1,4 +1,4 @@
-#include "winograd/Matrices.h"
+#include "symbolic/WinogradMatrices.h"
 #include <gtest/gtest.h>
 
 namespace tw {

@@ -1,7 +1,7 @@
 /// Brings Tilewright's fusion and Winograd to stock `mlir-opt`.
 #include "mlir/Tools/Plugins/DialectPlugin.h"
-#include "transform/Passes.h"
-#include "transform/Takeover.h"
+#include "script/Passes.h"
+#include "script/Takeover.h"
 
 extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
   return {MLIR_PLUGIN_API_VERSION, "Tilewright", TILEWRIGHT_VERSION,

@@ -6,10 +6,10 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "reader/Source.h"
 #include "reader/Upgrade.h"
+#include "script/Passes.h"
+#include "script/Schedule.h"
 #include "support/Crash.h"
 #include "support/Files.h"
-#include "transform/Passes.h"
-#include "transform/Schedule.h"
 
 namespace tw {
 namespace {

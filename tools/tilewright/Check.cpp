@@ -1,7 +1,7 @@
-#include "driver/Check.h"
+#include "check/Check.h"
 #include "Commands.h"
 #include "Inputs.h"
-#include "driver/Executable.h"
+#include "execute/Executable.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tw {

@@ -1,7 +1,7 @@
 #include "Commands.h"
 #include "Explanation.h"
 #include "Inputs.h"
-#include "driver/SavedSchedule.h"
+#include "schedule/SavedSchedule.h"
 #include "support/Crash.h"
 #include "support/Files.h"
 #include "support/Limits.h"

@@ -1,8 +1,8 @@
 /// A compiler's report, as text and as a web page.
 #pragma once
 
-#include "driver/Roofline.h"
-#include "driver/Timing.h"
+#include "execute/Timing.h"
+#include "tune/Roofline.h"
 
 namespace tw {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "CommandLine.h"
-#include "driver/Compile.h"
+#include "compile/Compile.h"
 #include "reader/Source.h"
 #include "support/Diagnostics.h"
 #include <chrono>

@@ -1,8 +1,8 @@
-#include "driver/Tune.h"
+#include "tune/Tune.h"
 #include "Commands.h"
 #include "Inputs.h"
-#include "driver/SavedSchedule.h"
-#include "driver/Timing.h"
+#include "execute/Timing.h"
+#include "schedule/SavedSchedule.h"
 #include "support/Files.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <csignal>

@@ -1,0 +1,281 @@
+#include "check/Check.h"
+#include "check/Judge.h"
+#include "execute/Executable.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "reader/Entry.h"
+#include "support/Diagnostics.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace tw {
+namespace {
+
+using Verdict = CheckResult::Verdict;
+
+FailureOr<Compiled> compileCopy(ModuleOp module, const CheckOptions &options) {
+  OwningOpRef<ModuleOp> copy = module.clone(), schedule;
+  if (ModuleOp given = options.schedule)
+    schedule = given.clone();
+  return compile(*copy, options.compile, schedule.get());
+}
+
+llvm::Expected<std::vector<Array>> run(const Compiled &compiled,
+                                       ArrayRef<Array> arguments,
+                                       std::vector<double> &printed) {
+  auto executable = Executable::load(compiled.image, compiled.signature);
+  if (!executable)
+    return executable.takeError();
+  executable->library().notePrintedIn(printed);
+  std::vector<Array> copies;
+  for (const Array &argument : arguments) {
+    llvm::Expected<Array> copy =
+        Array::allocateGuarded(argument.element(), argument.shape());
+    if (!copy)
+      return copy.takeError();
+    llvm::copy(argument.bytes(), copy->data());
+    copies.push_back(*copy);
+  }
+
+  llvm::Expected<Call> call = executable->bind(copies, Array::allocateGuarded);
+  if (!call)
+    return call.takeError();
+  // An element that the program fails to write must not be right by chance.
+  for (const Array &result : call->results())
+    std::fill_n(result.data(), result.bytes().size(), char(0xfd));
+  if (llvm::Error error = call->run())
+    return error;
+  for (auto [index, type] : llvm::enumerate(compiled.signature.arguments))
+    if (type.kind != ValueType::Kind::Buffer &&
+        copies[index].bytes() != arguments[index].bytes())
+      return makeError("it wrote to the tensor argument " + Twine(index));
+  return call->outputs();
+}
+
+/// A kernel's last op, whose value is returned as an extra result.
+struct Probe {
+  size_t kernel;
+  Operation *op;
+};
+
+/// What `op` computed, as a value that later ops cannot overwrite.
+SmallVector<Value> snapshot(Operation *op) {
+  SmallVector<Value> values =
+      llvm::filter_to_vector(ValueRange(op->getResults()), [](Value result) {
+        return isa<RankedTensorType>(result.getType()) && !result.use_empty();
+      });
+  auto writer = dyn_cast<DestinationStyleOpInterface>(op);
+  if (!writer || !writer.hasPureBufferSemantics())
+    return values;
+  OpBuilder builder(op->getContext());
+  builder.setInsertionPointAfter(op);
+  for (Value buffer : writer.getDpsInits()) {
+    values.push_back(memref::AllocOp::create(
+        builder, op->getLoc(),
+        memref::getMixedSizes(builder, op->getLoc(), buffer),
+        getElementTypeOrSelf(buffer)));
+    memref::CopyOp::create(builder, op->getLoc(), buffer, values.back());
+  }
+  return values;
+}
+
+/// Makes `function` return, before its own results, each kernel's result.
+std::vector<Probe> addProbes(func::FuncOp function, const Report &report) {
+  std::vector<Probe> probes;
+  if (!function.getBody().hasOneBlock())
+    return probes;
+  llvm::StringMap<size_t> kernelEndingAt;
+  for (auto [index, kernel] : llvm::enumerate(report.kernels))
+    if (!kernel.ops.empty())
+      kernelEndingAt.try_emplace(kernel.ops.back().location, index);
+
+  SmallVector<Value> returned;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    auto found = kernelEndingAt.find(formatLocation(op.getLoc()));
+    if (found == kernelEndingAt.end())
+      continue;
+    for (Value value : snapshot(&op)) {
+      returned.push_back(value);
+      probes.push_back({found->second, &op});
+    }
+  }
+  Operation *exit = function.front().getTerminator();
+  exit->insertOperands(0, returned);
+  function.removeResAttrsAttr();
+  function.setType(FunctionType::get(function.getContext(),
+                                     function.getArgumentTypes(),
+                                     exit->getOperandTypes()));
+  return probes;
+}
+
+struct Culprit {
+  Location place;
+  std::string kernel, difference;
+};
+
+/// The first kernel whose result differs when every kernel's is returned.
+std::optional<Culprit> findCulprit(ModuleOp module, const Report &report,
+                                   ArrayRef<Array> arguments,
+                                   const CheckOptions &options) {
+  ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
+  OwningOpRef<ModuleOp> probed = module.clone();
+  func::FuncOp function = *findEntry(*probed, options.compile.entry);
+  std::vector<Probe> probes = addProbes(function, report);
+  if (probes.empty())
+    return std::nullopt;
+  FailureOr<Compiled> compiled = compileCopy(*probed, options);
+  if (failed(compiled))
+    return std::nullopt;
+  std::vector<double> printed;
+  auto found = llvm::expectedToOptional(run(*compiled, arguments, printed));
+  Judge judge(function, arguments, options, /*allowUndefined=*/true);
+  if (!found || !judge.ready())
+    return std::nullopt;
+  for (auto [output, probe] : llvm::enumerate(probes))
+    if (!judge.judge(output, (*found)[output]))
+      return Culprit{probe.op->getLoc(),
+                     llvm::formatv("kernel {0} ({1}, ending in '{2}')",
+                                   probe.kernel,
+                                   report.kernels[probe.kernel].algorithm,
+                                   probe.op->getName().getStringRef()),
+                     judge.describe(output, (*found)[output])};
+  return std::nullopt;
+}
+
+/// The op that computes a result, or else the function.
+Location placeOf(func::FuncOp function, size_t output) {
+  if (output < function.getNumResults() && function.getBody().hasOneBlock())
+    return function.front().getTerminator()->getOperand(output).getLoc();
+  return function.getLoc();
+}
+
+/// Fills in `result`, and gives the first output that differs.
+std::optional<size_t> judgeAll(Judge &judge, ArrayRef<Array> found,
+                               CheckResult &result) {
+  for (auto [output, array] : llvm::enumerate(found)) {
+    std::optional<Agreement> agreement = judge.judge(output, array);
+    if (!agreement) {
+      result.verdict = Verdict::Differs;
+      return output;
+    }
+    result.outputs.push_back(*agreement);
+    result.tolerance = std::max(result.tolerance, judge.toleranceOf(output));
+  }
+  return std::nullopt;
+}
+
+void judgePrinted(Judge &judge, ArrayRef<double> numbers, func::FuncOp function,
+                  StringRef whose, CheckResult &result) {
+  llvm::Expected<std::optional<Agreement>> agreement =
+      judge.judgePrinted(numbers);
+  if (!agreement) {
+    result.verdict = Verdict::Differs;
+    emitError(function.getLoc()) << "what is printed differs from " << whose
+                                 << ": " << toString(agreement.takeError());
+  } else if ((result.printed = *agreement)) {
+    result.tolerance =
+        std::max(result.tolerance, judge.toleranceOf(result.outputs.size()));
+  }
+}
+
+} // namespace
+
+CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
+                          const CheckOptions &options) {
+  FailureOr<Compiled> compiled = compileCopy(module, options);
+  if (failed(compiled))
+    return {Verdict::Refused};
+  func::FuncOp function = *findEntry(module, options.compile.entry);
+  CheckResult result{Verdict::Agrees};
+  // The interpreter goes first: it stops safely where the program is undefined.
+  Judge judge(function, arguments, options);
+  if (!judge.ready())
+    return {Verdict::Undefined};
+  std::vector<double> printed;
+  llvm::Expected<std::vector<Array>> found = run(*compiled, arguments, printed);
+  if (!found) {
+    emitError(function.getLoc())
+        << "the compiled program failed where the interpreter did not: "
+        << toString(found.takeError());
+    return {Verdict::Differs};
+  }
+  std::optional<size_t> output = judgeAll(judge, *found, result);
+  if (!output) {
+    judgePrinted(judge, printed, function, "the interpreter's", result);
+    return result;
+  }
+
+  std::string summary = outputName(compiled->signature, *output) +
+                        " differs from the interpreter's: " +
+                        judge.describe(*output, (*found)[*output]);
+  std::optional<Culprit> culprit;
+  if (options.findKernel)
+    culprit = findCulprit(module, compiled->report, arguments, options);
+  if (!culprit) {
+    emitError(placeOf(function, *output), summary);
+    return result;
+  }
+  InFlightDiagnostic error = emitError(culprit->place);
+  error << culprit->kernel
+        << " is the first that differs: " << culprit->difference;
+  error.attachNote() << summary;
+  return result;
+}
+
+CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
+                            ArrayRef<Array> arguments,
+                            const CheckOptions &options) {
+  FailureOr<func::FuncOp> first = findEntry(before, options.compile.entry);
+  FailureOr<func::FuncOp> second = findEntry(after, options.compile.entry);
+  if (failed(first) || failed(second))
+    return {Verdict::Refused};
+  FailureOr<Signature> wanted = signatureOf(*first),
+                       given = signatureOf(*second);
+  if (failed(wanted) || failed(given))
+    return {Verdict::Refused};
+  if (llvm::Error error = checkArguments(*given, arguments)) {
+    emitError(second->getLoc(), toString(std::move(error)));
+    return {Verdict::Refused};
+  }
+  auto elementsOf = [](ArrayRef<ValueType> types) {
+    return llvm::map_to_vector(types, [](const ValueType &type) {
+      return Element::named(type.element);
+    });
+  };
+  if (elementsOf(wanted->results) != elementsOf(given->results)) {
+    emitError(second->getLoc())
+        << "the functions return different types: " << first->getFunctionType()
+        << " became " << second->getFunctionType();
+    return {Verdict::Refused};
+  }
+
+  CheckResult result{Verdict::Agrees};
+  Judge judge(*first, arguments, options);
+  if (!judge.ready())
+    return {Verdict::Undefined};
+  Judge other(*second, arguments, options);
+  if (!other.ready())
+    return {Verdict::Differs};
+
+  // Bufferization turns tensor arguments into memrefs. An argument is an output
+  // only where it is a memref in both.
+  std::vector<Array> found;
+  size_t next = 0;
+  while (next < given->results.size())
+    found.push_back(other.reference(next++).values);
+  for (auto [old, now, argument] :
+       llvm::zip_equal(wanted->arguments, given->arguments, arguments)) {
+    bool written = now.kind == ValueType::Kind::Buffer;
+    if (old.kind == ValueType::Kind::Buffer)
+      found.push_back(written ? other.reference(next).values : argument);
+    next += written;
+  }
+  if (std::optional<size_t> output = judgeAll(judge, found, result))
+    emitError(placeOf(*second, *output))
+        << outputName(*wanted, *output) << " differs from the first program's: "
+        << judge.describe(*output, found[*output]);
+  else if (std::optional<std::vector<double>> printed = other.printedNumbers())
+    judgePrinted(judge, *printed, *second, "the first program's", result);
+  return result;
+}
+
+} // namespace tw

@@ -1,0 +1,110 @@
+#include "execute/Executable.h"
+#include "support/Diagnostics.h"
+
+namespace tw {
+namespace {
+
+bool isBuffer(const ValueType &type) {
+  return type.kind == ValueType::Kind::Buffer;
+}
+
+void appendSlots(const ValueType &type, const Array &array,
+                 SmallVectorImpl<uint64_t> &slots) {
+  uint64_t slot = 0;
+  if (type.kind == ValueType::Kind::Scalar)
+    std::memcpy(&slot, array.data(), array.element().bytes);
+  else
+    slot = reinterpret_cast<uintptr_t>(array.data());
+  slots.push_back(slot);
+  for (auto [declared, extent] : llvm::zip_equal(type.shape, array.shape()))
+    if (declared == ValueType::dynamic)
+      slots.push_back(extent);
+}
+
+} // namespace
+
+llvm::Error checkArguments(const Signature &signature,
+                           ArrayRef<Array> arguments) {
+  if (arguments.size() != signature.arguments.size())
+    return makeError("'" + printable(signature.entry) + "' takes " +
+                     Twine(signature.arguments.size()) + " arguments, not " +
+                     Twine(arguments.size()));
+  for (auto [index, type, array] :
+       llvm::enumerate(signature.arguments, arguments))
+    if (!fits(array.shape(), type) ||
+        array.element() != Element::named(type.element))
+      return makeError("argument " + Twine(index) + " of '" +
+                       printable(signature.entry) + "' is " + formatType(type) +
+                       ", but the input has shape " +
+                       formatShape(array.shape()) + " and element type " +
+                       array.element().name());
+  return llvm::Error::success();
+}
+
+std::vector<Array> Call::outputs() const {
+  std::vector<Array> outputs = results();
+  for (auto [type, array] : llvm::zip_first(signature->arguments, arrays))
+    if (isBuffer(type))
+      outputs.push_back(array);
+  return outputs;
+}
+
+llvm::Expected<Executable> Executable::load(StringRef image,
+                                            Signature signature) {
+  auto library = Library::load(image);
+  if (!library)
+    return library.takeError();
+  Executable executable;
+  executable.types = std::make_shared<Signature>(std::move(signature));
+  executable.code = std::move(*library);
+  return executable;
+}
+
+llvm::Expected<Call>
+Executable::bind(ArrayRef<Array> arguments,
+                 decltype(Array::allocate) allocate) const {
+  if (llvm::Error error = checkArguments(*types, arguments))
+    return error;
+  Call call;
+  call.library = code.get();
+  call.signature = types.get();
+  call.arrays.assign(arguments);
+  for (auto [type, array] : llvm::zip_equal(types->arguments, arguments))
+    appendSlots(type, array, call.slots);
+
+  SmallVector<SmallVector<int64_t, 4>, 2> shapes;
+  for (const ValueType &type : types->results)
+    shapes.emplace_back(ArrayRef(type.shape));
+  SmallVector<uint64_t, 8> query = call.slots;
+  for (SmallVector<int64_t, 4> &shape : shapes)
+    if (llvm::is_contained(shape, ValueType::dynamic))
+      query.push_back(reinterpret_cast<uintptr_t>(shape.data()));
+  if (query.size() > call.slots.size())
+    if (llvm::Error error = code->shapes(query))
+      return error;
+
+  for (auto [type, shape] : llvm::zip_equal(types->results, shapes)) {
+    auto result = allocate(Element::named(type.element), shape);
+    if (!result)
+      return result.takeError();
+    call.slots.push_back(reinterpret_cast<uintptr_t>(result->data()));
+    call.arrays.push_back(std::move(*result));
+  }
+  return call;
+}
+
+std::string outputName(const Signature &signature, size_t output) {
+  size_t position = signature.results.size();
+  for (auto [index, type] : llvm::enumerate(signature.arguments))
+    if (isBuffer(type) && position++ == output)
+      return "argument " + std::to_string(index);
+  return "result " + std::to_string(output);
+}
+
+std::vector<ValueType> outputTypes(const Signature &signature) {
+  std::vector<ValueType> types = signature.results;
+  llvm::copy_if(signature.arguments, std::back_inserter(types), isBuffer);
+  return types;
+}
+
+} // namespace tw

@@ -1,0 +1,59 @@
+/// Calls a compiled program on host arrays.
+#pragma once
+
+#include "execute/Library.h"
+#include "support/Array.h"
+
+namespace tw {
+
+/// Refuses arguments of the wrong count, element type or shape.
+llvm::Error checkArguments(const Signature &signature,
+                           ArrayRef<Array> arguments);
+
+/// Arguments and room for results, ready to be run any number of times. It must
+/// not outlive its executable.
+class Call {
+public:
+  llvm::Error run() const { return library->call(slots); }
+
+  ArrayRef<Array> results() const {
+    return ArrayRef(arrays).drop_front(signature->arguments.size());
+  }
+  /// The results, then every memref argument.
+  std::vector<Array> outputs() const;
+
+private:
+  friend class Executable;
+  const Library *library;
+  const Signature *signature;
+  /// The arguments, then the results.
+  SmallVector<Array, 4> arrays;
+  SmallVector<uint64_t, 8> slots;
+};
+
+class Executable {
+public:
+  /// `image` is a library that was compiled for this machine.
+  static llvm::Expected<Executable> load(StringRef image, Signature signature);
+
+  /// Checks `arguments` and allocates the results. A scalar is an array of rank
+  /// 0. Running the call writes to memref arguments in place.
+  llvm::Expected<Call>
+  bind(ArrayRef<Array> arguments,
+       decltype(Array::allocate) allocate = Array::allocate) const;
+
+  const Signature &signature() const { return *types; }
+  const Library &library() const { return *code; }
+
+private:
+  std::shared_ptr<const Signature> types;
+  std::shared_ptr<const Library> code;
+};
+
+/// Names an output for messages: `result 0`, or `argument 2` for a memref.
+std::string outputName(const Signature &signature, size_t output);
+
+/// The types of the results, then of every memref argument.
+std::vector<ValueType> outputTypes(const Signature &signature);
+
+} // namespace tw

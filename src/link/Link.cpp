@@ -1,0 +1,156 @@
+#include "link/Link.h"
+#include "codegen/Program.h"
+#include "link/Object.h"
+#include "lld/Common/Driver.h"
+#include "runtime/Images.h"
+#include "runtime/Runtime.h"
+#include "support/Diagnostics.h"
+#include "llvm/ObjCopy/ConfigManager.h"
+#include "llvm/ObjCopy/ObjCopy.h"
+#include "llvm/Object/Binary.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/TargetParser/Triple.h"
+#include <mutex>
+#include <sys/mman.h>
+#include <unistd.h>
+
+LLD_HAS_DRIVER(elf)
+
+namespace tw {
+namespace {
+
+/// The linker reads files. These are in memory, so that a kill leaves none
+/// behind.
+class MemoryFiles {
+public:
+  MemoryFiles() = default;
+  MemoryFiles(const MemoryFiles &) = delete;
+  ~MemoryFiles() { llvm::for_each(descriptors, close); }
+
+  std::string add(StringRef bytes) {
+    int file = memfd_create("tilewright", MFD_CLOEXEC);
+    if (file < 0) {
+      problem = llvm::errnoAsErrorCode();
+      return "";
+    }
+    descriptors.push_back(file);
+    llvm::raw_fd_ostream stream(file, /*shouldClose=*/false,
+                                /*unbuffered=*/true);
+    stream << bytes;
+    if (stream.has_error())
+      problem = stream.error();
+    stream.clear_error();
+    return "/proc/self/fd/" + std::to_string(file);
+  }
+
+  std::error_code problem;
+
+private:
+  std::vector<int> descriptors;
+};
+
+/// The assembler copies the bytes, which LLVM's constants would take long over.
+llvm::Expected<std::string> weightsObject(std::string weights,
+                                          const Target &target) {
+  MemoryFiles files;
+  std::string path = files.add(std::exchange(weights, {}));
+  if (files.problem)
+    return makeError("cannot hold the weights in memory: " +
+                     files.problem.message());
+  Unit unit;
+  unit.module = std::make_unique<llvm::Module>("weights", *unit.context);
+  std::string symbol = weightsSymbol.str();
+  unit.module->setModuleInlineAsm(
+      ".section .weights, \"a\"\n.balign 64\n.globl " + symbol + "\n.hidden " +
+      symbol + "\n" + symbol + ":\n.incbin \"" + path + "\"\n");
+  return generateCode(unit, target, CodeForm::Object);
+}
+
+/// Several objects can then go into one program.
+llvm::Expected<std::string> keepRuntimeLocal(StringRef object) {
+  auto binary = llvm::object::createBinary({object, "object"});
+  if (!binary)
+    return binary.takeError();
+  llvm::objcopy::ConfigManager options;
+  options.ELF.LocalizeHidden = true;
+  llvm::cantFail(options.Common.SymbolsToLocalize.addMatcher(
+      llvm::objcopy::NameOrPattern::create(
+          TW_EXPORTS_SYMBOL, llvm::objcopy::MatchStyle::Literal,
+          [](llvm::Error error) { return error; })));
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  if (llvm::Error error =
+          llvm::objcopy::executeObjcopyOnBinary(options, **binary, stream))
+    return error;
+  return result;
+}
+
+} // namespace
+
+llvm::Expected<std::string> link(ArrayRef<std::string> objects,
+                                 std::string weights, const Target &target,
+                                 bool isRelocatable) {
+  MemoryFiles files;
+  // The linker replaces its output by renaming, which needs a real folder.
+  SmallString<128> output;
+  if (std::error_code problem =
+          llvm::sys::fs::createTemporaryFile("tilewright", "so", output))
+    return makeError("cannot create a temporary file: " + problem.message());
+  llvm::FileRemover remover(output);
+  std::vector<std::string> arguments = {
+      "ld.lld", "--threads=1", "--no-mmap-output-file", "-o", output.c_str()};
+  if (isRelocatable)
+    arguments.emplace_back("-r");
+  else
+    llvm::append_values(arguments, "-shared", "--gc-sections", "-Bsymbolic",
+                        "-znow", "-znoexecstack", "--eh-frame-hdr");
+  for (const std::string &object : objects)
+    arguments.push_back(files.add(object));
+  llvm::Expected<std::string> data = weightsObject(std::move(weights), target);
+  if (!data)
+    return data.takeError();
+  arguments.push_back(files.add(std::exchange(*data, {})));
+
+  StringRef architecture = target.isX86 ? "x86_64" : "aarch64";
+  size_t ownArguments = arguments.size();
+  for (const TwImage *image = twImages; image->architecture; ++image) {
+    StringRef name = image->fileName;
+    if (image->architecture != architecture ||
+        (isRelocatable && name.contains(".so")))
+      continue;
+    std::string path = files.add({image->bytes, image->size});
+    // Objects come in only where they are referred to, as from an archive.
+    if (name.ends_with(".o"))
+      llvm::append_values(arguments, "--start-lib", path, "--end-lib");
+    else
+      arguments.push_back(path);
+  }
+  if (arguments.size() == ownArguments)
+    return makeError("this build has no runtime for " + architecture +
+                     "; install libc6-dev-arm64-cross and build again");
+  if (files.problem)
+    return makeError("cannot hold the library in memory: " +
+                     files.problem.message());
+
+  std::string errors;
+  llvm::raw_string_ostream errorStream(errors);
+  auto pointers = llvm::map_to_vector(
+      arguments, [](const std::string &text) { return text.c_str(); });
+  // The linker keeps its state in globals.
+  static std::mutex oneAtATime;
+  std::lock_guard lock(oneAtATime);
+  if (lld::lldMain(pointers, errorStream, errorStream,
+                   {{lld::Gnu, &lld::elf::link}})
+          .retCode)
+    return makeError("linking failed: " + StringRef(errors).trim());
+  auto image = llvm::MemoryBuffer::getFile(output, /*IsText=*/false,
+                                           /*RequiresNullTerminator=*/false);
+  if (!image)
+    return llvm::errorCodeToError(image.getError());
+  return isRelocatable ? keepRuntimeLocal((*image)->getBuffer())
+                       : (*image)->getBuffer().str();
+}
+
+} // namespace tw

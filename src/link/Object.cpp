@@ -1,0 +1,150 @@
+#include "link/Object.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace tw {
+namespace {
+
+void optimize(Unit &unit, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  if (unit.isKernel)
+    llvm::cantFail(builder.parsePassPipeline(
+        passes, "function(early-cse,simplifycfg,loop-mssa(loop-rotate,licm),"
+                "loop(indvars),"
+                "instcombine<no-verify-fixpoint>,simplifycfg)"));
+  else
+    passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+  passes.run(*unit.module, modules);
+}
+
+/// Where LLVM 22 splits a masked load for x86 and finds the mask of a half to
+/// be all zeros, it reads that half whole. An opaque mask keeps it from finding
+/// out.
+void hideMasksOfSplitLoads(llvm::Function &function,
+                           llvm::TargetMachine &machine) {
+  uint64_t registerBits =
+      machine.getTargetTransformInfo(function).getRegisterBitWidth(
+          llvm::TargetTransformInfo::RGK_FixedWidthVector);
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    auto *load = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!load || load->getIntrinsicID() != llvm::Intrinsic::masked_load)
+      continue;
+    auto *type = cast<llvm::FixedVectorType>(load->getType());
+    llvm::Value *mask = load->getArgOperand(1);
+    if (isa<llvm::Constant>(mask) || type->getNumElements() > 64 ||
+        type->getPrimitiveSizeInBits() <= registerBits)
+      continue;
+    llvm::IRBuilder<> builder(load);
+    llvm::Type *bits = builder.getIntNTy(type->getNumElements()),
+               *word = builder.getInt64Ty();
+    llvm::Value *hidden = builder.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(word, word, false), "",
+                             "=r,0", /*hasSideEffects=*/false),
+        builder.CreateZExt(builder.CreateBitCast(mask, bits), word));
+    load->setArgOperand(1,
+                        builder.CreateBitCast(builder.CreateTrunc(hidden, bits),
+                                              mask->getType()));
+  }
+}
+
+std::unique_ptr<llvm::Module> copyInto(llvm::LLVMContext &context,
+                                       const llvm::Module &module) {
+  std::string bitcode;
+  llvm::raw_string_ostream stream(bitcode);
+  llvm::WriteBitcodeToFile(module, stream);
+  return llvm::cantFail(
+      llvm::parseBitcodeFile({bitcode, module.getName()}, context));
+}
+
+} // namespace
+
+FailureOr<Unit> translate(ModuleOp module, const Target &target,
+                          bool isKernel) {
+  Unit unit;
+  unit.isKernel = isKernel;
+  unit.context->setDiscardValueNames(true);
+  unit.module = translateModuleToLLVMIR(module, *unit.context, "tilewright",
+                                        /*disableVerification=*/true);
+  if (!unit.module)
+    return failure();
+  for (llvm::GlobalObject &symbol : unit.module->global_objects()) {
+    bool isOurs =
+        symbol.getName().starts_with("tw") && !symbol.getName().contains('.');
+    if (isOurs)
+      symbol.setVisibility(llvm::GlobalValue::HiddenVisibility);
+    else if (!symbol.isDeclaration())
+      symbol.setLinkage(llvm::GlobalValue::InternalLinkage);
+  }
+  for (llvm::Function &function : *unit.module) {
+    function.setDoesNotThrow();
+    if (function.getName() == "twFail") {
+      function.setDoesNotReturn();
+      function.addFnAttr(llvm::Attribute::Cold);
+    }
+    if (function.isDeclaration())
+      continue;
+    // Otherwise some CPUs would split 512-bit vectors in two.
+    function.addFnAttr("min-legal-vector-width",
+                       std::to_string(8 * target.vectorBytes));
+    if (isKernel)
+      function.addFnAttr("prefer-vector-width",
+                         std::to_string(8 * target.vectorBytes));
+  }
+  return unit;
+}
+
+std::string generateCode(Unit &unit, const Target &target, CodeForm form) {
+  return generateJoinedCode(unit, target, form);
+}
+
+std::string generateJoinedCode(MutableArrayRef<Unit> units,
+                               const Target &target, CodeForm form) {
+  std::unique_ptr<llvm::TargetMachine> machine = target.createMachine();
+  llvm::Module &module = *units.front().module;
+  for (Unit &unit : units) {
+    unit.module->setTargetTriple(machine->getTargetTriple());
+    unit.module->setDataLayout(machine->createDataLayout());
+    optimize(unit, *machine);
+    if (machine->getTargetTriple().isX86())
+      for (llvm::Function &function : *unit.module)
+        hideMasksOfSplitLoads(function, *machine);
+    if (unit.module.get() != &module)
+      llvm::Linker::linkModules(module,
+                                copyInto(module.getContext(), *unit.module));
+  }
+  SmallString<0> code;
+  llvm::raw_svector_ostream stream(code);
+  if (form == CodeForm::Llvm) {
+    stream << module;
+  } else {
+    llvm::legacy::PassManager passes;
+    machine->addPassesToEmitFile(passes, stream, nullptr,
+                                 form == CodeForm::Assembly
+                                     ? llvm::CodeGenFileType::AssemblyFile
+                                     : llvm::CodeGenFileType::ObjectFile);
+    passes.run(module);
+  }
+  return std::string(code);
+}
+
+} // namespace tw

@@ -1,0 +1,235 @@
+#include "prepare/TransposedConvolutions.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Matchers.h"
+#include "support/Limits.h"
+
+namespace tw {
+namespace {
+
+/// A dimension of the image that has zeros between its elements.
+struct Spread {
+  unsigned inImage, inFilter, inResult;
+  int64_t first, stride;
+};
+
+struct Convolution {
+  linalg::LinalgOp op;
+  tensor::InsertSliceOp insertion;
+  Value zero;
+  SmallVector<Spread, 2> spreads;
+};
+
+/// Whether a zero of the image leaves the sum as it is.
+bool isSumOfProducts(linalg::LinalgOp op) {
+  using namespace arith;
+  Block &body = *op.getBlock();
+  Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
+  Value total = body.getArgument(2);
+  if (!isa_and_nonnull<AddFOp, AddIOp>(sum) || !total.hasOneUse() ||
+      !llvm::is_contained(sum->getOperands(), total))
+    return false;
+  Operation *product =
+      sum->getOperand(sum->getOperand(0) == total).getDefiningOp();
+  auto isImage = [&](Value factor) {
+    Operation *cast = factor.getDefiningOp();
+    if (isa_and_nonnull<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp>(cast))
+      factor = cast->getOperand(0);
+    return factor == body.getArgument(0);
+  };
+  return isa_and_nonnull<MulFOp, MulIOp>(product) &&
+         llvm::any_of(product->getOperands(), isImage) &&
+         llvm::all_of(body.without_terminator(), [&](Operation &inner) {
+           return &inner == sum || &inner == product ||
+                  isa<CastOpInterface>(inner);
+         });
+}
+
+/// Weaving the phases together costs as much as this many products an element.
+bool hasLongSums(linalg::LinalgOp op) {
+  constexpr int64_t weavingProducts = 64;
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  double products = 1;
+  for (unsigned loop : reduced)
+    products *= extents[loop];
+  return products >= weavingProducts && !llvm::is_contained(extents, 0);
+}
+
+std::optional<Convolution> match(linalg::LinalgOp op) {
+  if (!op.hasPureTensorSemantics() || op.hasDynamicShape() ||
+      op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1)
+    return std::nullopt;
+  Convolution found{op,
+                    op->getOperand(0).getDefiningOp<tensor::InsertSliceOp>()};
+  tensor::InsertSliceOp insertion = found.insertion;
+  auto fill =
+      insertion ? insertion.getDest().getDefiningOp<linalg::FillOp>() : nullptr;
+  if (!fill || insertion.getNumOperands() != 2 ||
+      insertion.getDroppedDims().any() ||
+      !linalg::isaConvolutionOpInterface(op) || !isSumOfProducts(op) ||
+      !hasLongSums(op))
+    return std::nullopt;
+  found.zero = fill.value();
+  if (found.zero.getType() != insertion.getType().getElementType() ||
+      (!matchPattern(found.zero, m_AnyZeroFloat()) &&
+       !matchPattern(found.zero, m_Zero())))
+    return std::nullopt;
+
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (auto [dimension, index, first, stride] :
+       llvm::enumerate(maps[0].getResults(), insertion.getStaticOffsets(),
+                       insertion.getStaticStrides())) {
+    if (stride == 1)
+      continue;
+    auto sum = dyn_cast<AffineBinaryOpExpr>(index);
+    if (stride < 1 || !sum || sum.getKind() != AffineExprKind::Add)
+      return std::nullopt;
+    AffineExpr output = sum.getLHS(), tap = sum.getRHS();
+    if (maps[1].getResultPosition(output))
+      std::swap(output, tap);
+    std::optional<unsigned> inFilter = maps[1].getResultPosition(tap),
+                            inResult = maps[2].getResultPosition(output);
+    if (!inFilter || !inResult)
+      return std::nullopt;
+    found.spreads.push_back(
+        {unsigned(dimension), *inFilter, *inResult, first, stride});
+  }
+  constexpr int64_t maxPhases = 16;
+  int64_t phases =
+      checkedProduct(insertion.getStaticStrides()).value_or(INT64_MAX);
+  if (phases == 1 || phases > maxPhases)
+    return std::nullopt;
+  return found;
+}
+
+struct Slice {
+  explicit Slice(Value whole)
+      : sizes(cast<ShapedType>(whole.getType()).getShape()),
+        offsets(sizes.size(), 0), strides(sizes.size(), 1) {}
+
+  /// Keeps every `stride`th element from `first` on, and gives their number.
+  int64_t thin(unsigned dimension, int64_t first, int64_t stride) {
+    offsets[dimension] = first;
+    strides[dimension] = stride;
+    return sizes[dimension] = std::max<int64_t>(
+               llvm::divideCeilSigned(sizes[dimension] - first, stride), 0);
+  }
+  bool isEmpty() const { return llvm::is_contained(sizes, 0); }
+
+  template <typename Op, typename... Operands>
+  Value apply(ImplicitLocOpBuilder &b, Operands... operands) const {
+    MLIRContext *context = b.getContext();
+    return Op::create(b, operands..., getAsIndexOpFoldResult(context, offsets),
+                      getAsIndexOpFoldResult(context, sizes),
+                      getAsIndexOpFoldResult(context, strides));
+  }
+
+  SmallVector<int64_t> sizes, offsets, strides;
+};
+
+/// The image with only the zeros around it, and where it starts in that.
+std::pair<Value, SmallVector<int64_t>> padImage(ImplicitLocOpBuilder &b,
+                                                Convolution &convolution) {
+  tensor::InsertSliceOp insertion = convolution.insertion;
+  SmallVector<int64_t> low, high;
+  for (auto [extent, first, size, stride] : llvm::zip_equal(
+           insertion.getType().getShape(), insertion.getStaticOffsets(),
+           insertion.getStaticSizes(), insertion.getStaticStrides())) {
+    low.push_back(first / stride);
+    high.push_back(llvm::divideCeilSigned(extent - first, stride) - size);
+  }
+  return {tensor::PadOp::create(b, Type(), insertion.getSource(),
+                                getAsIndexOpFoldResult(b.getContext(), low),
+                                getAsIndexOpFoldResult(b.getContext(), high),
+                                convolution.zero),
+          low};
+}
+
+/// The whole result, from each phase's part of it. An empty part is null.
+Value weave(ImplicitLocOpBuilder &b, Convolution &convolution,
+            ArrayRef<Value> parts) {
+  auto type = cast<RankedTensorType>(convolution.op->getResult(0).getType());
+  SmallVector<int64_t> shape(cast<ShapedType>(parts[0].getType()).getShape());
+  shape.insert(shape.begin(), parts.size());
+  Value stack = tensor::EmptyOp::create(b, shape, type.getElementType());
+  for (auto [number, part] : llvm::enumerate(parts)) {
+    if (!part)
+      continue;
+    Slice place(stack);
+    place.offsets[0] = number;
+    place.sizes = Slice(part).sizes;
+    place.sizes.insert(place.sizes.begin(), 1);
+    stack = place.apply<tensor::InsertSliceOp>(b, part, stack);
+  }
+  AffineMap identity = b.getMultiDimIdentityMap(type.getRank());
+  SmallVector<AffineExpr> indices(identity.getResults());
+  AffineExpr phase = b.getAffineConstantExpr(0);
+  for (const Spread &spread : convolution.spreads) {
+    AffineExpr &index = indices[spread.inResult];
+    phase = phase * spread.stride + index % spread.stride;
+    index = index.floorDiv(spread.stride);
+  }
+  indices.insert(indices.begin(), phase);
+  Value empty = tensor::EmptyOp::create(b, type, ValueRange());
+  return linalg::GenericOp::create(
+             b, type, stack, empty,
+             ArrayRef{
+                 AffineMap::get(type.getRank(), 0, indices, b.getContext()),
+                 identity},
+             SmallVector<utils::IteratorType>(type.getRank(),
+                                              utils::IteratorType::parallel),
+             [](OpBuilder &body, Location loc, ValueRange elements) {
+               linalg::YieldOp::create(body, loc, elements[0]);
+             })
+      .getResult(0);
+}
+
+void split(Convolution &convolution) {
+  using tensor::ExtractSliceOp;
+  linalg::LinalgOp op = convolution.op;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value filter = op->getOperand(1), init = op->getOperand(2);
+  auto [image, start] = padImage(b, convolution);
+  SmallVector<int64_t> strides = llvm::map_to_vector(
+      convolution.spreads, [](const Spread &spread) { return spread.stride; });
+
+  SmallVector<Value> parts(computeProduct(strides));
+  for (int64_t number = 0; number < computeProduct(strides); ++number) {
+    Slice inImage(image), inFilter(filter), inResult(init);
+    for (auto [spread, phase] :
+         llvm::zip_equal(convolution.spreads,
+                         mlir::delinearize(number, computeStrides(strides)))) {
+      int64_t tap = llvm::mod(spread.first - phase, spread.stride);
+      inImage.offsets[spread.inImage] =
+          start[spread.inImage] + (phase + tap - spread.first) / spread.stride;
+      inImage.sizes[spread.inImage] =
+          inResult.thin(spread.inResult, phase, spread.stride) +
+          inFilter.thin(spread.inFilter, tap, spread.stride) - 1;
+    }
+    if (inResult.isEmpty())
+      continue;
+    Value part = inResult.apply<ExtractSliceOp>(b, init);
+    if (!inFilter.isEmpty())
+      part = clone(b, op, part.getType(),
+                   {inImage.apply<ExtractSliceOp>(b, image),
+                    inFilter.apply<ExtractSliceOp>(b, filter), part})
+                 ->getResult(0);
+    parts[number] = part;
+  }
+  op->getResult(0).replaceAllUsesWith(weave(b, convolution, parts));
+  op.erase();
+}
+
+} // namespace
+
+void splitTransposedConvolutions(ModuleOp module) {
+  module.walk([](linalg::LinalgOp op) {
+    if (std::optional<Convolution> convolution = match(op))
+      split(*convolution);
+  });
+}
+
+} // namespace tw

@@ -1,0 +1,120 @@
+#include "rewrite/Reshapes.h"
+
+namespace tw {
+namespace {
+
+/// Shorter loops would leave the lanes of a vector idle.
+constexpr int64_t minInnermostTrips = 8;
+constexpr size_t maxLoops = 12;
+
+/// Calls `visit` with the dividend and the divisor of each division.
+void forEachDivision(const Index &index,
+                     function_ref<void(const Index &, const Index &)> visit) {
+  for (const Index::Term &term : index.terms())
+    for (const auto &atom : term.atoms) {
+      if (atom->kind == Atom::FloorDiv || atom->kind == Atom::Mod)
+        visit(atom->left, atom->right);
+      forEachDivision(atom->left, visit);
+    }
+}
+
+class Splitter {
+public:
+  explicit Splitter(Graph &graph) : graph(graph), readers(graph.readers()) {}
+
+  bool splitOne(Stage &stage) {
+    SmallVector<std::pair<unsigned, int64_t>> divided;
+    for (Expr read : stage.reads())
+      for (const Index &index : read->indices)
+        forEachDivision(index, [&](const Index &dividend,
+                                   const Index &divisor) {
+          if (dividend.asVariable().value_or(-1) >= 0 && divisor.constant())
+            divided.emplace_back(*dividend.asVariable(), *divisor.constant());
+        });
+    for (auto [loop, inner] : divided)
+      if (canSplit(stage, loop, inner)) {
+        split(stage, loop, inner);
+        return true;
+      }
+    return false;
+  }
+
+private:
+  /// Whether `read` is no harder to follow once its tensor is split.
+  static bool staysSimple(Expr read, unsigned dimension, int64_t inner) {
+    if (read->kind != ExprNode::Load || read->isGuarded())
+      return false;
+    const Index &index = read->indices[dimension];
+    int added = 0;
+    forEachDivision(floorDiv(index, inner),
+                    [&](const Index &, const Index &) { ++added; });
+    forEachDivision(mod(index, inner),
+                    [&](const Index &, const Index &) { ++added; });
+    forEachDivision(index, [&](const Index &, const Index &) { --added; });
+    return index.asVariable() || added <= 0;
+  }
+
+  bool canSplit(const Stage &stage, unsigned loop, int64_t inner) const {
+    bool isInnermost =
+        loop + 1 == stage.parallelLoops || loop + 1 == stage.extents.size();
+    if (mod(stage.extents[loop], inner) != 0 || stage.extents[loop] == 0 ||
+        stage.extents.size() >= maxLoops ||
+        (isInnermost && inner < minInnermostTrips))
+      return false;
+    if (loop >= stage.parallelLoops)
+      return true;
+    return graph.tensors[stage.result].role == Tensor::Temporary &&
+           llvm::all_of(readers[stage.result], [&](unsigned reader) {
+             return llvm::all_of(graph.stages[reader].reads(), [&](Expr read) {
+               return read->id != stage.result ||
+                      staysSimple(read, loop, inner);
+             });
+           });
+  }
+
+  void split(Stage &stage, unsigned loop, int64_t inner) {
+    bool isParallel = loop < stage.parallelLoops;
+    stage.extents[loop] = floorDiv(stage.extents[loop], inner);
+    stage.extents.insert(stage.extents.begin() + loop + 1, inner);
+    stage.parallelLoops += isParallel;
+    SmallVector<Index, 4> old = stage.loops();
+    old[loop] = old[loop] * inner + old[loop + 1];
+    old.erase(old.begin() + loop + 1);
+    graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+      for (Index &index : node.indices)
+        index = atLoops(index, old);
+      return nullptr;
+    });
+    if (!isParallel)
+      return;
+
+    stage.stores[0].indices = stage.parallelPoint();
+    Tensor &result = graph.tensors[stage.result];
+    result.shape.assign(stage.parallelExtents().begin(),
+                        stage.parallelExtents().end());
+    result.layout = Layout::rowMajor(result.shape);
+    for (unsigned reader : readers[stage.result])
+      graph.rewrite(graph.stages[reader], [&](Expr, ExprNode &node) -> Expr {
+        if (node.kind == ExprNode::Load && node.id == stage.result) {
+          node.indices.insert(node.indices.begin() + loop + 1,
+                              mod(node.indices[loop], inner));
+          node.indices[loop] = floorDiv(node.indices[loop], inner);
+        }
+        return nullptr;
+      });
+  }
+
+  Graph &graph;
+  std::vector<SmallVector<unsigned, 2>> readers;
+};
+
+} // namespace
+
+void splitReshapedLoops(Graph &graph) {
+  Splitter splitter(graph);
+  for (Stage &stage : graph.stages)
+    while (splitter.splitOne(stage)) {
+    }
+}
+
+} // namespace tw
