@@ -97,18 +97,6 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
 
 } // namespace
 
-Type shapedLike(Type like, Type element) {
-  auto vector = dyn_cast<VectorType>(like);
-  return vector ? vector.clone(element) : element;
-}
-
-TypedAttr inEveryLane(Type type, TypedAttr element) {
-  auto vector = dyn_cast<VectorType>(type);
-  if (!vector)
-    return element;
-  return DenseElementsAttr::get(vector, ArrayRef<Attribute>(element));
-}
-
 Value splat(Emitter &emitter, Type type, TypedAttr element) {
   return emitter.constant(inEveryLane(type, element));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/Emitter.h"
+#include "support/Types.h"
 #include "target/Target.h"
 
 namespace tw {
@@ -10,10 +11,7 @@ namespace tw {
 Value emitOp(Emitter &emitter, const Target &target, Expr node,
              ValueRange operands);
 
-/// `element`, or a vector of it as long as `like` is.
-Type shapedLike(Type like, Type element);
 /// A constant of `type`, which may be a vector.
-TypedAttr inEveryLane(Type type, TypedAttr element);
 Value splat(Emitter &emitter, Type type, TypedAttr element);
 
 } // namespace tw

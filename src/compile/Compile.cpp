@@ -26,6 +26,7 @@ public:
     auto module = entry->getParentOfType<ModuleOp>();
     loc = entry.getLoc();
     result.signature = signature;
+    result.report.entry = signature.entry;
     result.report.cpu = target.cpu;
     result.report.flopsPerCycle = target.vectorBytes;
     Interface interface{options.name, signature, options.threads};

@@ -3,18 +3,6 @@
 
 namespace tw {
 
-int64_t storageBytes(Type type) {
-  if (type.isIndex())
-    return 8;
-  if (type.isSignlessInteger(1))
-    return 1;
-  if (!type.isSignlessInteger() &&
-      !isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type))
-    return 0;
-  unsigned bits = type.getIntOrFloatBitWidth();
-  return llvm::is_contained({8u, 16u, 32u, 64u}, bits) ? bits / 8 : 0;
-}
-
 bool isStatic(ArrayRef<Index> extents) {
   return llvm::all_of(extents,
                       [](const Index &extent) { return extent.constant(); });

@@ -4,6 +4,7 @@
 #include "graph/Expr.h"
 #include "graph/Layout.h"
 #include "support/SourceOp.h"
+#include "support/Types.h"
 
 namespace tw {
 
@@ -137,8 +138,5 @@ struct Graph {
 SmallVector<unsigned> loopsUsed(const Stage &stage, Expr expr);
 
 bool isStatic(ArrayRef<Index> extents);
-
-/// The bytes of a scalar in memory, or 0 for a type that stages cannot hold.
-int64_t storageBytes(Type type);
 
 } // namespace tw

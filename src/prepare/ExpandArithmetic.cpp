@@ -1,4 +1,3 @@
-#include "codegen/Arithmetic.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -6,6 +5,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "prepare/Expand.h"
+#include "support/Types.h"
 
 namespace tw {
 namespace {

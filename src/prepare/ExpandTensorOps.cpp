@@ -1,4 +1,3 @@
-#include "graph/Graph.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -8,6 +7,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "prepare/Expand.h"
+#include "support/Types.h"
 
 namespace tw {
 namespace {
@@ -89,18 +89,26 @@ Value expand(OpBuilder &builder, tensor::ScatterOp op) {
       .results[0];
 }
 
+/// A tensor of `type`, as large as `destination`, whose elements `element`
+/// computes.
+Value generateLike(
+    OpBuilder &builder, Value destination, Type type,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> element) {
+  Location loc = destination.getLoc();
+  return tensor::GenerateOp::create(
+      builder, loc, type,
+      tensor::createDynamicDimValues(builder, loc, destination),
+      [&](OpBuilder &body, Location, ValueRange point) {
+        ImplicitLocOpBuilder b(loc, body);
+        tensor::YieldOp::create(b, element(b, point));
+      });
+}
+
 Value bitcast(OpBuilder &builder, Location loc, Value from, Type to) {
   auto source = dyn_cast<RankedTensorType>(from.getType());
   if (!source || source.clone(getElementTypeOrSelf(to)) != to)
     return nullptr;
   // arith knows only signless integers, which have the same bits.
-  auto signless = [&](Type type) -> Type {
-    if (type.isIndex())
-      return builder.getI64Type();
-    return type.isInteger()
-               ? builder.getIntegerType(type.getIntOrFloatBitWidth())
-               : type;
-  };
   auto retype = [&](OpBuilder &body, Value value, Type type) {
     return value.getType() == type
                ? value
@@ -108,14 +116,13 @@ Value bitcast(OpBuilder &builder, Location loc, Value from, Type to) {
                      .getResult(0);
   };
   Type element = getElementTypeOrSelf(to);
-  return tensor::GenerateOp::create(
-      builder, loc, to, tensor::createDynamicDimValues(builder, loc, from),
-      [&](OpBuilder &body, Location, ValueRange point) {
-        Value value = tensor::ExtractOp::create(body, loc, from, point);
+  return generateLike(
+      builder, from, to, [&](ImplicitLocOpBuilder &body, ValueRange point) {
+        Value value = tensor::ExtractOp::create(body, from, point);
         value = retype(body, value, signless(value.getType()));
         if (value.getType() != signless(element))
-          value = arith::BitcastOp::create(body, loc, signless(element), value);
-        tensor::YieldOp::create(body, loc, retype(body, value, element));
+          value = arith::BitcastOp::create(body, signless(element), value);
+        return retype(body, value, element);
       });
 }
 
@@ -162,24 +169,11 @@ Value expand(OpBuilder &builder, arith::ConstantOp op) {
                                        resource.getType(), resource.getData()));
 }
 
-/// A tensor like `destination` whose elements `element` computes.
-Value generateLike(
-    OpBuilder &builder, Value destination,
-    function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> element) {
-  Location loc = destination.getLoc();
-  return tensor::GenerateOp::create(
-      builder, loc, destination.getType(),
-      tensor::createDynamicDimValues(builder, loc, destination),
-      [&](OpBuilder &body, Location, ValueRange point) {
-        ImplicitLocOpBuilder b(loc, body);
-        tensor::YieldOp::create(b, element(b, point));
-      });
-}
-
 Value expand(OpBuilder &builder, linalg::PackOp op) {
   using namespace arith;
   return generateLike(
-      builder, op.getDest(), [&](ImplicitLocOpBuilder &b, ValueRange point) {
+      builder, op.getDest(), op.getDest().getType(),
+      [&](ImplicitLocOpBuilder &b, ValueRange point) {
         SmallVector<Value> at = point.take_front(op.getSourceRank());
         if (!op.getOuterDimsPerm().empty())
           applyPermutationToVector(
@@ -211,7 +205,7 @@ Value expand(OpBuilder &builder, linalg::PackOp op) {
 
 Value expand(OpBuilder &builder, linalg::UnPackOp op) {
   return generateLike(
-      builder, op.getDest(),
+      builder, op.getDest(), op.getDest().getType(),
       [&](ImplicitLocOpBuilder &b, ValueRange point) -> Value {
         SmallVector<Value> at = point, lanes;
         for (auto [d, tile] :

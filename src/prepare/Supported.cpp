@@ -6,6 +6,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "reader/Entry.h"
+#include "support/Types.h"
 #include "llvm/Support/Regex.h"
 
 namespace tw {
@@ -83,17 +84,13 @@ bool isDense(Type element) {
 bool keepsBits(UnrealizedConversionCastOp cast) {
   if (cast.getNumOperands() != 1 || cast.getNumResults() != 1)
     return false;
-  auto signless = [](Type type) -> Type {
-    Type element = getElementTypeOrSelf(type);
-    if (element.isIntOrIndex())
-      element = IntegerType::get(
-          type.getContext(),
-          element.isIndex() ? 64 : element.getIntOrFloatBitWidth());
+  auto bits = [](Type type) -> Type {
+    Type element = signless(getElementTypeOrSelf(type));
     auto shaped = dyn_cast<ShapedType>(type);
     return shaped ? shaped.clone(element) : element;
   };
-  return signless(cast.getOperand(0).getType()) ==
-         signless(cast.getResult(0).getType());
+  return bits(cast.getOperand(0).getType()) ==
+         bits(cast.getResult(0).getType());
 }
 
 LogicalResult check(Operation *op) {

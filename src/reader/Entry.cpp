@@ -1,6 +1,7 @@
 #include "reader/Entry.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "support/Limits.h"
+#include "support/Types.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -73,18 +74,6 @@ ValueType describe(Type type) {
   }
   llvm::raw_string_ostream(described.element) << type;
   return described;
-}
-
-int64_t elementBytes(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return 2 * elementBytes(complex.getElementType());
-  if (auto vector = dyn_cast<VectorType>(type))
-    return checkedProduct(vector.getShape(),
-                          elementBytes(vector.getElementType()))
-        .value_or(INT64_MAX);
-  return type.isIntOrFloat()
-             ? std::max(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8), 1u)
-             : 8;
 }
 
 LogicalResult checkType(Type type, Location location) {

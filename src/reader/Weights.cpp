@@ -3,6 +3,7 @@
 #include "reader/Source.h"
 #include "support/Files.h"
 #include "support/Limits.h"
+#include "support/Types.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 
@@ -114,18 +115,8 @@ LogicalResult checkWeights(ModuleOp module) {
       return error;
     }
     ShapedType type = resource.getType();
-    Type element = type.getElementType();
-    auto complex = dyn_cast<ComplexType>(element);
-    if (complex)
-      element = complex.getElementType();
-    if (!element.isIntOrIndexOrFloat())
-      return success();
-    int64_t elementBytes =
-        element.isIndex()
-            ? 8
-            : llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
     int64_t found = handle.getBlob()->getData().size();
-    if (checkedProduct(type.getShape(), (complex ? 2 : 1) * elementBytes) ==
+    if (checkedProduct(type.getShape(), elementBytes(type.getElementType())) ==
         found)
       return success();
     return emitError(op->getLoc())

@@ -32,7 +32,7 @@ struct KernelReport {
 };
 
 struct Report {
-  std::string cpu;
+  std::string entry, cpu;
   /// Of one core and f32.
   int flopsPerCycle = 0;
   std::vector<KernelReport> kernels;

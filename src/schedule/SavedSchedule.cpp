@@ -137,21 +137,22 @@ private:
 
 } // namespace
 
-std::string printSavedSchedule(const Compiled &compiled) {
+std::string printSavedSchedule(const Decisions &decisions,
+                               const Report &report) {
   std::string text;
   llvm::raw_string_ostream out(text);
-  out << "// A schedule for " << printable(compiled.signature.entry) << " on "
-      << compiled.report.cpu << ", to be replayed with --schedule.\n"
+  out << "// A schedule for " << printable(report.entry) << " on " << report.cpu
+      << ", to be replayed with --schedule.\n"
       << "// A tile size of 0 leaves a loop whole. Tilewright chooses for any "
          "layer or kernel left out.\n"
       << "module attributes {" << attributeName
       << " = {\n  version = " << formatVersion << ",\n  winograd = {";
   llvm::ListSeparator layers(","), kernels(",");
-  for (const auto &[name, variant] : compiled.decisions.winograd)
+  for (const auto &[name, variant] : decisions.winograd)
     out << layers << "\n    " << quote(name) << " = " << quote(variant);
   out << "\n  },\n  kernels = {";
-  std::map<std::string, KernelDecision> unprinted = compiled.decisions.kernels;
-  for (const KernelReport &kernel : compiled.report.kernels)
+  std::map<std::string, KernelDecision> unprinted = decisions.kernels;
+  for (const KernelReport &kernel : report.kernels)
     if (auto decision = unprinted.extract(kernel.name))
       printKernel(out << kernels, kernel, decision.mapped());
   out << "\n  }\n}} {}\n";

@@ -1,12 +1,17 @@
 /// The scheduler's decisions as a file that users can read and edit.
 #pragma once
 
-#include "compile/Compile.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "schedule/Decisions.h"
+#include "schedule/Report.h"
+#include "support/Mlir.h"
 
 namespace tw {
 
-/// An MLIR module that holds `compiled`'s decisions in an attribute.
-std::string printSavedSchedule(const Compiled &compiled);
+/// An MLIR module that holds `decisions` in an attribute.
+std::string printSavedSchedule(const Decisions &decisions,
+                               const Report &report);
 
 /// Where `schedule` is a saved one, reads it into `decisions` and makes it
 /// null. A transform script is left as it is.

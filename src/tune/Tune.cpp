@@ -47,7 +47,7 @@ public:
   }
 
   llvm::Expected<TuneResult> run(Compiled first) {
-    seen.insert(printSavedSchedule(first));
+    seen.insert(printSavedSchedule(first.decisions, first.report));
     llvm::Expected<Shared> start = load(std::move(first));
     if (!start)
       return start.takeError();
@@ -104,9 +104,7 @@ private:
   /// Null where `decisions` are refused, give a schedule that was tried, or
   /// change the answers.
   llvm::Expected<Shared> build(const Decisions &decisions) {
-    if (!proposed
-             .insert(printSavedSchedule(
-                 {.report = best->compiled.report, .decisions = decisions}))
+    if (!proposed.insert(printSavedSchedule(decisions, best->compiled.report))
              .second)
       return nullptr;
     ++result.trials;
@@ -116,7 +114,9 @@ private:
     ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
     OwningOpRef<ModuleOp> copy = module.clone();
     FailureOr<Compiled> compiled = compile(*copy, compiling);
-    if (failed(compiled) || !seen.insert(printSavedSchedule(*compiled)).second)
+    if (failed(compiled) ||
+        !seen.insert(printSavedSchedule(compiled->decisions, compiled->report))
+             .second)
       return nullptr;
     llvm::Expected<Shared> candidate = load(std::move(*compiled));
     if (!candidate)

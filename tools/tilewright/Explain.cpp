@@ -137,8 +137,9 @@ Status explainCommand(CommandLine &line) {
       return session.fail(std::move(error));
   }
   if (!schedulePath.empty())
-    if (llvm::Error error =
-            files.add(schedulePath, StringRef(printSavedSchedule(*compiled))))
+    if (llvm::Error error = files.add(
+            schedulePath, StringRef(printSavedSchedule(compiled->decisions,
+                                                       compiled->report))))
       return session.fail(std::move(error));
   session.clearProgress();
   if (llvm::Error error = files.commit())

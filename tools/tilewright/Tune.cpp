@@ -63,7 +63,7 @@ Status tuneCommand(CommandLine &line) {
     return !isInterrupted && spent.count() < budget;
   };
   auto keep = [&](const Compiled &best) {
-    return writeFile(path, printSavedSchedule(best));
+    return writeFile(path, printSavedSchedule(best.decisions, best.report));
   };
   stopOnInterrupt();
   llvm::Expected<TuneResult> result = [&] {
