@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/Toolchain.cmake)
-project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
+project(Tilewright VERSION 0.2.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_BUILD_TESTS "Build the tests" ON)
 option(TILEWRIGHT_BUILD_PYTHON "Build the Python module, which needs nanobind" OFF)

@@ -41,7 +41,7 @@ def compile_and_bind(
     name = f"bench{next(_numbers)}"
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, f"lib{name}.so")
-        cost = run(commands / "tilewright", "compile", program, "-o", library, *flags)
+        cost = run(commands / "tilewright", "compile", program, "-o", library, "--no-cache", *flags)
         function = ctypes.CDLL(str(library))[f"{name}_main"]
     result = np.full(shape, np.nan, np.float32)
     values = [

@@ -21,6 +21,6 @@ install(TARGETS tilewright-library tilewright tilewright-opt EXPORT Tilewright)
 install(TARGETS TilewrightPlugin DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/tilewright TYPE INCLUDE)
 install(EXPORT Tilewright NAMESPACE Tilewright:: FILE TilewrightTargets.cmake DESTINATION ${package})
-write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/TilewrightConfig.cmake ${PROJECT_BINARY_DIR}/TilewrightConfigVersion.cmake
   DESTINATION ${package})

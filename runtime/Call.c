@@ -9,6 +9,8 @@ static _Thread_local struct {
   Heap *heap;
 } thread;
 
+const char *twWeights = twOwnWeights;
+
 static double *profile;
 static TwObserver *observer;
 static void *observerContext;
@@ -110,6 +112,18 @@ void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
     profile[number] += twSeconds() - start;
 }
 
+void twRunSteps(const int64_t *words, const uint64_t *values) {
+  enum { Kernel, Tasks, ScratchBytes, IsThreaded, Number, Slots };
+  for (int64_t count; (count = *words++);) {
+    /* A kernel may read its first slot even if it has none. */
+    uint64_t operands[count + 1];
+    for (int64_t i = 0; i < count; ++i, words += 2)
+      operands[i] = values[words[0]] + words[1];
+    twLaunch((TwKernel *)operands[Kernel], operands + Slots, operands[Tasks],
+             operands[ScratchBytes], operands[IsThreaded], operands[Number]);
+  }
+}
+
 void twRunTrips(TwKernel *trip, const uint64_t *slots, int64_t trips) {
   Job job = {trip, slots, trips, 0};
   /* A few trips would leave more threads idle than their kernels do. */
@@ -117,6 +131,8 @@ void twRunTrips(TwKernel *trip, const uint64_t *slots, int64_t trips) {
     for (int64_t number = 0; number < trips; ++number)
       trip(slots, NULL, number, number - 1);
 }
+
+static void useWeights(const char *weights) { twWeights = weights; }
 
 static void profileInto(double *seconds) { profile = seconds; }
 
@@ -132,5 +148,5 @@ void twNotePrinted(double value) {
 
 __attribute__((visibility("default")))
 const struct TwExports twExports __asm__(TW_EXPORTS_SYMBOL) = {
-    twCall,       twCallShapes, twLastError,
-    twSetThreads, profileInto,  observePrinting};
+    twCall,      twCallShapes,    twLastError, twSetThreads,
+    profileInto, observePrinting, useWeights};

@@ -18,6 +18,8 @@ struct TwExports {
   void (*setThreads)(int count);
   void (*profileInto)(double *seconds);
   void (*observePrinting)(TwObserver *observer, void *context);
+  /* For code that was loaded apart from its weights. */
+  void (*useWeights)(const char *weights);
 };
 #define TW_EXPORTS_SYMBOL "tilewright_exports"
 
@@ -28,8 +30,11 @@ void twShapes(const uint64_t *slots);
 extern const int twDefaultThreads;
 /* Bits as in compiler-rt's CPU model. */
 extern const uint32_t twRequiredFeatures[4];
+/* The weights, where the library's file holds them. */
+extern const char twOwnWeights[];
 
-/* Called by the generated code. */
+/* Used by the generated code. */
+extern const char *twWeights;
 int twCall(const uint64_t *slots);
 int twCallShapes(const uint64_t *slots);
 const char *twLastError(void);
@@ -42,6 +47,11 @@ typedef void TwKernel(const uint64_t *slots, void *scratch, int64_t task,
 /* `number` is the kernel's place in a profile, or negative for none. */
 void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
               int64_t scratchBytes, int64_t isThreaded, int64_t number);
+/* Launches kernels from a table, which LLVM compiles far faster than as many
+   calls. A step is its number of operands, or 0 after the last step, and then
+   two words for each: an index into `values`, and what to add to that value.
+   The operands are `twLaunch`'s, with the slots spelled out at the end. */
+void twRunSteps(const int64_t *words, const uint64_t *values);
 /* The trips of a parallel loop, which may allocate and launch kernels. They get
    no scratch. */
 void twRunTrips(TwKernel *trip, const uint64_t *slots, int64_t trips);

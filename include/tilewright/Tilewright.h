@@ -62,8 +62,7 @@ public:
   const std::string &warnings() const;
 
   /// Whether the program has a global that it may write. Each compiled or
-  /// loaded
-  /// function has its own.
+  /// loaded function has its own.
   bool hasState() const;
 
   /// Bytes for `load`.
@@ -77,11 +76,13 @@ private:
   explicit Function(std::shared_ptr<const State> state)
       : state(std::move(state)) {}
   friend Function compile(std::string_view, const Options &, std::string_view);
+  friend Function compileFile(const std::string &, const Options &);
 
   std::shared_ptr<const State> state;
 };
 
-/// `program` is MLIR text or bytecode, which messages call `name`.
+/// `program` is MLIR text or bytecode, which messages call `name`. The outcome
+/// is kept in the disk cache, and comes from there the next time.
 Function compile(std::string_view program, const Options &options = {},
                  std::string_view name = "<string>");
 Function compileFile(const std::string &path, const Options &options = {});

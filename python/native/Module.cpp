@@ -1,11 +1,15 @@
 // The public C++ API as the Python module `tilewright._native`.
 #include "tilewright/Tilewright.h"
+#include <fcntl.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <span>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace nb = nanobind;
 using namespace tilewright;
@@ -80,6 +84,24 @@ nb::object call(const Function &function, nb::tuple given, bool isConverted) {
   return arrays;
 }
 
+/// Unlike Python's `mmap`, it keeps no descriptor.
+nb::ndarray<nb::numpy, const uint8_t> mapFile(const std::string &path) {
+  using Mapping = std::span<uint8_t>;
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  size_t size = lseek(file, 0, SEEK_END);
+  void *first = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  close(file);
+  if (first == MAP_FAILED)
+    throw Error(path + ": error: cannot read the file");
+  nb::capsule owner(new Mapping(static_cast<uint8_t *>(first), size),
+                    [](void *kept) noexcept {
+                      std::unique_ptr<Mapping> mapping(
+                          static_cast<Mapping *>(kept));
+                      munmap(mapping->data(), mapping->size());
+                    });
+  return {first, {size}, owner};
+}
+
 } // namespace
 
 NB_MODULE(_native, module) { // NOLINT
@@ -108,14 +130,20 @@ NB_MODULE(_native, module) { // NOLINT
   module.def("load", [](nb::bytes saved) {
     return Function::load({saved.c_str(), saved.size()});
   });
-  module.def("compile", [](nb::bytes program, const std::string &name,
-                           const std::string &entry, nb::bytes schedule,
-                           const std::string &winograd, int threads,
-                           const std::vector<std::vector<int64_t>> &shapes) {
-    std::string_view source(program.c_str(), program.size());
-    Options options{
-        entry, {schedule.c_str(), schedule.size()}, winograd, threads, shapes};
-    nb::gil_scoped_release released;
-    return compile(source, options, name);
-  });
+  module.def("map_file", mapFile);
+  module.def(
+      "compile",
+      [](std::optional<nb::bytes> program, const std::string &name,
+         const std::string &entry, nb::bytes schedule,
+         const std::string &winograd, int threads) {
+        std::string_view source;
+        if (program)
+          source = {program->c_str(), program->size()};
+        Options options{
+            entry, {schedule.c_str(), schedule.size()}, winograd, threads};
+        nb::gil_scoped_release released;
+        return program ? compile(source, options, name)
+                       : compileFile(name, options);
+      },
+      nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }

@@ -1,4 +1,4 @@
-"""Compiled functions: calls, code made for each shape, and pickles."""
+"""Compiled functions: calls and pickles."""
 
 from __future__ import annotations
 
@@ -12,13 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _arrays, _native, export
+from ._files import MappedFile, read_or_map
 
 PICKLE_FORMAT = 1
-# Past this many sets of shapes, the code for any shape serves.
-MOST_SPECIALISATIONS = 16
 
 Source = str | bytes | os.PathLike[str]
-Shapes = tuple[tuple[int, ...], ...]
 
 # A child that was forked during a compilation would inherit the compiler's locks, held.
 _compiling = threading.RLock()
@@ -26,9 +24,9 @@ os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.releas
 
 
 class _Recipe(NamedTuple):
-    """All that compiling takes, in the order of `_native.compile`."""
+    """All that compiling takes, in the order of a pickle's fields."""
 
-    program: bytes
+    program: bytes | MappedFile
     name: str
     entry: str
     schedule: bytes
@@ -36,9 +34,11 @@ class _Recipe(NamedTuple):
     threads: int
 
 
-def _compile(recipe: _Recipe, shapes: Shapes = ()) -> _native.Function:
+def _compile(recipe: _Recipe) -> _native.Function:
+    program = recipe.program if isinstance(recipe.program, bytes) else None
     with _compiling:
-        return _native.compile(*recipe, shapes)
+        # Given the path, the cache need not read a large file again.
+        return _native.compile(program, *recipe[1:])
 
 
 class Function:
@@ -48,41 +48,22 @@ class Function:
         self._recipe = recipe
         self._code = code
         self._types = code.arguments
-        is_dynamic = any(extent < 0 for argument in self._types for extent in argument.shape)
-        # Code for another shape would have globals of its own.
-        self._specialises = is_dynamic and not code.has_state
         self._bfloat_results = [index for index, result in enumerate(code.results) if result.element == "bf16"]
-        self._specialised: dict[Shapes, _native.Function] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns the result, a tuple of several, or None. Memref arguments are written in place."""
-        code = self._code_for(arguments) if self._specialises else self._code
-        results = code.call(arguments, False)
+        results = self._code.call(arguments, False)
         if results is None:
-            results = self._convert_and_call(code, arguments)
+            results = self._convert_and_call(arguments)
         for index in self._bfloat_results:
             results[index] = results[index].view(_arrays.dtype_of("bf16"))
         return results[0] if len(results) == 1 else tuple(results) or None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (PICKLE_FORMAT, tuple(self._recipe), self._code.save())
+        recipe = (bytes(self._recipe.program), *self._recipe[1:])
+        return _unpickle, (PICKLE_FORMAT, recipe, self._code.save())
 
-    def _code_for(self, arguments: tuple[Any, ...]) -> _native.Function:
-        shapes = tuple([tuple(a.shape if hasattr(a, "shape") else _arrays.as_array(a).shape) for a in arguments])
-        if code := self._specialised.get(shapes):
-            return code
-        if len(self._specialised) >= MOST_SPECIALISATIONS:
-            return self._code
-        with _compiling:
-            if shapes not in self._specialised:
-                try:
-                    self._specialised[shapes] = _compile(self._recipe, shapes)
-                except _native.Error:
-                    # The general code either takes these shapes or says what is wrong with them.
-                    self._specialised[shapes] = self._code
-            return self._specialised[shapes]
-
-    def _convert_and_call(self, code: _native.Function, arguments: tuple[Any, ...]) -> list[_arrays.Array]:
+    def _convert_and_call(self, arguments: tuple[Any, ...]) -> list[_arrays.Array]:
         if len(arguments) != len(self._types):
             raise _native.Error(f"error: the function takes {len(self._types)} arguments, not {len(arguments)}")
         converted = list(arguments)
@@ -99,7 +80,7 @@ class Function:
         for written, other in itertools.permutations(arrays, 2):
             if self._types[written].is_buffer and np.shares_memory(arrays[written], arrays[other]):
                 raise _native.Error(f"error: argument {written} is a memref and overlaps argument {other}; pass a copy")
-        results = code.call(tuple(converted), True)
+        results = self._code.call(tuple(converted), True)
         if results is None:
             raise _native.Error("error: a bfloat16 array does not fit its argument's element type or layout")
         for position, dense in copies.items():
@@ -114,7 +95,7 @@ def _unpickle(version: int, *fields: Any) -> Function:
     return Function(recipe, _native.load(saved) or _compile(recipe))
 
 
-def _read(source: Source) -> tuple[bytes, str]:
+def _read(source: Source) -> tuple[bytes | MappedFile, str]:
     """The contents of `source`, and the name that messages give it."""
     if isinstance(source, bytes):
         return source, "<bytes>"
@@ -126,7 +107,7 @@ def _read(source: Source) -> tuple[bytes, str]:
         return source.encode(), "<string>"
     path = Path(source)
     if path.suffix != ".onnx":
-        return path.read_bytes(), str(path)
+        return read_or_map(path), str(path)
     try:
         return export.from_onnx(path).encode(), str(path)
     except (OSError, ImportError):
@@ -147,7 +128,8 @@ def compile(
 
     The options are those of the `tilewright` command. Raises `Error`, with the diagnostic, where it is refused.
     """
-    recipe = _Recipe(*_read(program), entry or "", _read(schedule)[0] if schedule else b"", winograd, threads or 0)
+    script = bytes(_read(schedule)[0]) if schedule else b""
+    recipe = _Recipe(*_read(program), entry or "", script, winograd, threads or 0)
     code = _compile(recipe)
     if code.warnings:
         warnings.warn(code.warnings.rstrip(), stacklevel=2)

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -21,13 +20,6 @@ class Function:
     def save(self) -> bytes: ...
 
 def load(saved: bytes, /) -> Function | None: ...
-def compile(
-    program: bytes,
-    name: str,
-    entry: str,
-    schedule: bytes,
-    winograd: str,
-    threads: int,
-    shapes: Sequence[Sequence[int]],
-    /,
-) -> Function: ...
+def map_file(path: str, /) -> NDArray[Any]: ...
+def compile(program: bytes | None, name: str, entry: str, schedule: bytes, winograd: str, threads: int, /) -> Function:
+    """Without a program, `name` is its path."""

@@ -94,6 +94,15 @@ Value Storage::originOf(Value buffer) {
   return buffer;
 }
 
+bool Storage::isNewerThan(Value allocation, Value buffer) {
+  if (kindOf(allocation) != Kind::Allocation)
+    return false;
+  Operation *later = buffer.getParentBlock()->findAncestorOpInBlock(
+      *allocation.getDefiningOp());
+  Operation *earlier = buffer.getDefiningOp();
+  return later && (!earlier || earlier->isBeforeInBlock(later));
+}
+
 Storage::Kind Storage::kindOf(Value origin) {
   if (!origin)
     return Kind::Unknown;

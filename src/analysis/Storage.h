@@ -50,6 +50,8 @@ public:
 
   enum class Kind { Allocation, Global, Argument, Unknown };
   static Kind kindOf(Value origin);
+  /// Whether `allocation` is made after `buffer` exists, and so is none of it.
+  static bool isNewerThan(Value allocation, Value buffer);
   bool mayAlias(Value originA, Value originB);
 
 private:

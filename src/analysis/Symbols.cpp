@@ -1,6 +1,5 @@
 #include "analysis/Symbols.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "analysis/IndexOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -185,37 +184,9 @@ std::optional<Index> Symbols::expand(Value integer) {
   if (!op || depth > maxDepth)
     return std::nullopt;
   llvm::SaveAndRestore deeper(depth, depth + 1);
-  auto fold = [&](AffineMap map, Index (*pick)(const Index &, const Index &)) {
-    SmallVector<Index> inputs;
-    for (Value operand : op->getOperands())
-      inputs.push_back(of(operand));
-    std::optional<Index> result;
-    for (AffineExpr expr : map.getResults()) {
-      Index next = toIndex(expr, ArrayRef(inputs).take_front(map.getNumDims()),
-                           ArrayRef(inputs).drop_front(map.getNumDims()));
-      result = result ? pick(*result, next) : next;
-    }
-    return result;
-  };
-  auto operand = [&](unsigned number) { return of(op->getOperand(number)); };
-  return llvm::TypeSwitch<Operation *, std::optional<Index>>(op)
-      .Case<affine::AffineApplyOp, affine::AffineMinOp>(
-          [&](auto affine) { return fold(affine.getMap(), min); })
-      .Case(
-          [&](affine::AffineMaxOp max) { return fold(max.getMap(), tw::max); })
-      .Case([&](arith::AddIOp) { return operand(0) + operand(1); })
-      .Case([&](arith::SubIOp) { return operand(0) - operand(1); })
-      .Case([&](arith::MulIOp) { return operand(0) * operand(1); })
-      .Case([&](arith::MinSIOp) { return min(operand(0), operand(1)); })
-      .Case<tensor::DimOp, memref::DimOp>([&](auto dim) {
-        std::optional<int64_t> axis = dim.getConstantIndex();
-        auto type = cast<ShapedType>(dim.getSource().getType());
-        bool valid =
-            axis && type.hasRank() && *axis >= 0 && *axis < type.getRank();
-        return valid ? std::optional(extent(dim.getSource(), *axis))
-                     : std::nullopt;
-      })
-      .Default(std::nullopt);
+  if (auto asked = readExtentOp(op))
+    return extent(asked->first, asked->second);
+  return readIndexOp(op, [&](Value operand) { return of(operand); });
 }
 
 Index Symbols::of(OpFoldResult integer) {

@@ -1,43 +1,14 @@
 #include "tilewright/Tilewright.h"
-#include "compile/Compile.h"
-#include "compile/Context.h"
+#include "compile/Compiler.h"
+#include "compile/Stored.h"
 #include "execute/Executable.h"
-#include "prepare/Specialise.h"
-#include "prepare/Uninitialised.h"
-#include "reader/Entry.h"
-#include "reader/Reader.h"
-#include "schedule/SavedSchedule.h"
-#include "script/Schedule.h"
-#include "support/Diagnostics.h"
 #include "support/Files.h"
 #include "support/Limits.h"
 #include "target/Target.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/thread.h"
-#include "llvm/Support/xxhash.h"
 
 namespace tw {
-
-namespace json = llvm::json;
-
-// NOLINTNEXTLINE(readability-identifier-naming): LLVM finds it by this name.
-static bool fromJSON(const json::Value &value, ValueType &type,
-                     json::Path path) {
-  json::ObjectMapper mapper(value, path);
-  int kind = 0;
-  if (!mapper || !mapper.map("kind", kind))
-    return false;
-  type.kind = ValueType::Kind(kind);
-  return mapper.map("element", type.element) && mapper.map("shape", type.shape);
-}
-
-static json::Value toJSON(const ValueType &type) {
-  return json::Object{{"kind", int(type.kind)},
-                      {"element", type.element},
-                      {"shape", type.shape}};
-}
-
 namespace {
 
 void throwIf(llvm::Error error) {
@@ -50,33 +21,36 @@ template <typename T> T valueOrThrow(llvm::Expected<T> value) {
   return std::move(*value);
 }
 
-FailureOr<Compiled> compileSource(MLIRContext &context, StringRef program,
-                                  StringRef name,
-                                  const tilewright::Options &given) {
-  CompileOptions options{.entry = given.entry,
-                         .threads = given.threads,
-                         .winograd = given.winograd};
-  OwningOpRef<ModuleOp> module = readModuleString(context, program, name);
-  if (!module || failed(checkLimits(*module)))
-    return failure();
-  OwningOpRef<ModuleOp> script;
-  if (!given.schedule.empty() &&
-      (!(script = readModuleString(context, given.schedule, "<schedule>")) ||
-       failed(takeSavedSchedule(script, options.decisions))))
-    return failure();
-  // A script is written for the program as it stands, so it goes first.
-  if (failed(applySchedules(*module, script.get())))
-    return failure();
-  FailureOr<func::FuncOp> entry = findEntry(*module, options.entry);
-  if (failed(entry) ||
-      (!given.shapes.empty() && failed(specialise(*entry, given.shapes))))
-    return failure();
-  warnOfUninitialised(*entry);
-  FailureOr<Compiled> compiled = compile(*module, options);
-  if (succeeded(compiled))
-    warnOfUnusedDecisions(fileLocation(context, "<schedule>"),
-                          options.decisions, compiled->decisions);
-  return compiled;
+Source borrow(StringRef bytes, StringRef name) {
+  return llvm::MemoryBuffer::getMemBuffer(bytes, name,
+                                          /*RequiresNullTerminator=*/false);
+}
+
+Compiled compileOrThrow(Source program, const tilewright::Options &given) {
+  if (given.threads < 0 || given.threads > limits::threads)
+    throw tilewright::Error("error: threads must be from 0 to " +
+                            std::to_string(limits::threads));
+  Sources sources{std::move(program)};
+  if (!given.schedule.empty())
+    sources.schedule = borrow(given.schedule, "<schedule>");
+  FailureOr<Compiled> compiled;
+  std::string errors;
+  // The caller's stack may not hold the deepest program that is allowed.
+  std::optional<unsigned> stackBytes = 256 << 20;
+  llvm::thread(stackBytes, [&] {
+    Compiler compiler([&](DiagnosticSeverity severity, StringRef text) {
+      if (severity == DiagnosticSeverity::Error)
+        errors += text;
+    });
+    compiler.options = {.entry = given.entry,
+                        .threads = given.threads,
+                        .winograd = given.winograd,
+                        .shapes = given.shapes};
+    compiled = compiler.obtain(std::move(sources));
+  }).join();
+  if (failed(compiled))
+    throw tilewright::Error(StringRef(errors).rtrim().str());
+  return std::move(*compiled);
 }
 
 /// Code runs wherever this is the same.
@@ -86,10 +60,6 @@ std::string machineName() {
   llvm::sort(features);
   return TILEWRIGHT_VERSION " " + host.triple + " " + host.cpu + " " +
          llvm::join(features, ",");
-}
-
-std::string checksum(StringRef bytes) {
-  return llvm::utohexstr(llvm::xxh3_64bits(bytes));
 }
 
 std::vector<tilewright::Type> publicTypes(ArrayRef<ValueType> types) {
@@ -123,13 +93,14 @@ llvm::Error checkOverlap(ArrayRef<tilewright::Type> types,
 namespace tilewright {
 
 struct Function::State {
-  State(std::string code, const tw::Signature &signature, std::string warnings)
-      : image(std::move(code)), warnings(std::move(warnings)),
-        executable(tw::valueOrThrow(tw::Executable::load(image, signature))),
-        arguments(tw::publicTypes(signature.arguments)),
-        results(tw::publicTypes(signature.results)) {}
+  explicit State(tw::Compiled given)
+      : compiled(std::move(given)),
+        executable(tw::valueOrThrow(
+            tw::Executable::load(compiled.image, compiled.signature))),
+        arguments(tw::publicTypes(compiled.signature.arguments)),
+        results(tw::publicTypes(compiled.signature.results)) {}
 
-  std::string image, warnings;
+  tw::Compiled compiled;
   tw::Executable executable;
   std::vector<Type> arguments, results;
 };
@@ -138,7 +109,9 @@ const std::vector<Type> &Function::arguments() const {
   return state->arguments;
 }
 const std::vector<Type> &Function::results() const { return state->results; }
-const std::string &Function::warnings() const { return state->warnings; }
+const std::string &Function::warnings() const {
+  return state->compiled.warnings;
+}
 
 bool Function::hasState() const {
   return state->executable.signature().hasState;
@@ -167,70 +140,35 @@ Function::operator()(const std::vector<Array> &arguments) const {
   return results;
 }
 
-// A line each for the machine, a checksum and the signature, then the library.
 std::string Function::save() const {
-  const tw::Signature &signature = state->executable.signature();
-  std::string body;
-  llvm::raw_string_ostream(body)
-      << llvm::json::Value(
-             llvm::json::Object{{"entry", llvm::json::fixUTF8(signature.entry)},
-                                {"arguments", signature.arguments},
-                                {"results", signature.results},
-                                {"hasState", signature.hasState}})
-      << '\n'
-      << state->image;
-  return tw::machineName() + "\n" + tw::checksum(body) + "\n" + body;
+  return tw::machineName() + "\n" + tw::storedHead(state->compiled) +
+         state->compiled.image.weights.view.str();
 }
 
 std::optional<Function> Function::load(std::string_view bytes) {
-  auto [machine, rest] = llvm::StringRef(bytes).split('\n');
+  auto [machine, stored] = llvm::StringRef(bytes).split('\n');
   if (machine != tw::machineName())
     return std::nullopt;
-  auto [sum, body] = rest.split('\n');
-  auto [header, image] = body.split('\n');
-  if (sum != tw::checksum(body))
+  std::optional<tw::Compiled> compiled =
+      tw::readStored(tw::SharedBytes().slice(stored));
+  if (!compiled)
     throw Error("error: the saved function is damaged");
-  llvm::json::Value fields = tw::valueOrThrow(llvm::json::parse(header));
-  llvm::json::Path::Root root;
-  llvm::json::ObjectMapper mapper(fields, root);
-  tw::Signature signature;
-  if (!mapper || !mapper.map("entry", signature.entry) ||
-      !mapper.map("arguments", signature.arguments) ||
-      !mapper.map("results", signature.results) ||
-      !mapper.map("hasState", signature.hasState))
-    tw::throwIf(root.getError());
-  return Function(std::make_shared<State>(image.str(), signature, ""));
+  compiled->warnings.clear();
+  return Function(std::make_shared<State>(std::move(*compiled)));
 }
 
 Function compile(std::string_view program, const Options &options,
                  std::string_view name) {
-  if (options.threads < 0 || options.threads > tw::limits::threads)
-    throw Error("error: threads must be from 0 to " +
-                std::to_string(tw::limits::threads));
-  mlir::FailureOr<tw::Compiled> compiled;
-  std::string errors, warnings;
-  // The caller's stack may not hold the deepest program that is allowed.
-  std::optional<unsigned> stackBytes = 256 << 20;
-  llvm::thread(stackBytes, [&] {
-    std::unique_ptr<mlir::MLIRContext> context = tw::makeContext();
-    tw::DiagnosticPrinter printer(
-        *context, [&](mlir::DiagnosticSeverity severity, llvm::StringRef text) {
-          (severity == mlir::DiagnosticSeverity::Error ? errors : warnings) +=
-              text;
-        });
-    compiled = tw::compileSource(*context, program, name, options);
-  }).join();
-  if (failed(compiled))
-    throw Error(llvm::StringRef(errors).rtrim().str());
   return Function(std::make_shared<Function::State>(
-      std::move(compiled->image), compiled->signature, std::move(warnings)));
+      tw::compileOrThrow(tw::borrow(program, name), options)));
 }
 
 Function compileFile(const std::string &path, const Options &options) {
   auto file = tw::readFile(path);
   if (!file)
     throw Error(path + ": error: " + toString(file.takeError()));
-  return compile((*file)->getBuffer(), options, path);
+  return Function(std::make_shared<Function::State>(
+      tw::compileOrThrow(std::move(*file), options)));
 }
 
 std::string_view version() { return TILEWRIGHT_VERSION; }

@@ -2,9 +2,9 @@
 #include "check/Judge.h"
 #include "execute/Executable.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "reader/Entry.h"
 #include "support/Diagnostics.h"
+#include "support/Ops.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tw {
@@ -68,13 +68,8 @@ SmallVector<Value> snapshot(Operation *op) {
     return values;
   OpBuilder builder(op->getContext());
   builder.setInsertionPointAfter(op);
-  for (Value buffer : writer.getDpsInits()) {
-    values.push_back(memref::AllocOp::create(
-        builder, op->getLoc(),
-        memref::getMixedSizes(builder, op->getLoc(), buffer),
-        getElementTypeOrSelf(buffer)));
-    memref::CopyOp::create(builder, op->getLoc(), buffer, values.back());
-  }
+  for (Value buffer : writer.getDpsInits())
+    values.push_back(denseCopy(builder, op->getLoc(), buffer));
   return values;
 }
 

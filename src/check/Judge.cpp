@@ -34,7 +34,8 @@ Judge::Judge(func::FuncOp function, ArrayRef<Array> arguments,
   }
   // An assertion or an index may hold only in the program's own types.
   if (failed(wide))
-    wide = interpretIn(Precision::AsWritten);
+    wide = variants[{Precision::AsWritten, 0}] =
+        interpretIn(Precision::AsWritten);
 }
 
 const Reference &Judge::reference(size_t output) const {

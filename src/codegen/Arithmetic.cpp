@@ -2,7 +2,6 @@
 #include "codegen/VectorMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "rewrite/Softmax.h"
 
 namespace tw {
 namespace {
@@ -21,7 +20,7 @@ Value emitExtremum(Emitter &e, Expr node, Value a, Value b) {
         isMaximum ? CmpFPredicate::OGT : CmpFPredicate::OLT, x, y);
     return e.create<BitcastOp>(bits, e.create<SelectOp>(wins, x, y));
   };
-  Value ordered = hasSoftmaxMark(node) ? pick(a, b)
+  Value ordered = node->hint == ExprNode::EitherZero ? pick(a, b)
                   : isMaximum ? Value(e.create<AndIOp>(pick(a, b), pick(b, a)))
                               : Value(e.create<OrIOp>(pick(a, b), pick(b, a)));
   Value nan =
@@ -52,7 +51,7 @@ Value safeDivisor(Emitter &e, Expr node, Value dividend, Value divisor) {
 
 /// Such as `x * x * x` for a cube.
 Value emitSmallPower(Emitter &e, Expr node, Value base) {
-  Attribute attribute = node->operands[1]->attribute;
+  Attribute attribute = node->operands[1]->value;
   if (node->operands[1]->kind != ExprNode::Constant)
     return nullptr;
   double exponent = isa<FloatAttr>(attribute)
@@ -82,13 +81,13 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
     operands[1] = safeDivisor(e, node, operands[0], operands[1]);
 
   auto contract = FastMathFlags::contract;
-  if (node->is<math::FmaOp>() && isa_and_nonnull<UnitAttr>(node->attribute))
+  if (node->hint == ExprNode::MayRoundTwice)
     return e.create<AddFOp>(
         e.create<MulFOp>(operands[0], operands[1], contract), operands[2],
         contract);
   OperationState state(e.builder.getLoc(), *node->op, operands, type);
-  if (node->attribute)
-    state.addAttributes(cast<DictionaryAttr>(node->attribute).getValue());
+  if (node->attributes)
+    state.addAttributes(node->attributes.getValue());
   if (node->is<AddFOp, SubFOp, MulFOp>())
     state.addAttribute("fastmath",
                        FastMathFlagsAttr::get(type.getContext(), contract));

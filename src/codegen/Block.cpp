@@ -101,7 +101,7 @@ std::optional<int64_t> BlockEmitter::chunkFor(ArrayRef<Walk> remaining) const {
   constexpr double chunksPerLevel = 256;
   // Winograd's output transform magnifies the error of its products.
   double steps = !tile.columnOperand ? 128
-                 : stage.isHelper    ? 256
+                 : stage.isMagnified ? 256
                                      : 512,
          inner = acrossLanes ? 1.0 / tile.width() : 1;
   for (const Walk &walk : remaining.drop_front())

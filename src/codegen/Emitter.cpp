@@ -1,4 +1,5 @@
 #include "codegen/Emitter.h"
+#include "analysis/IndexOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -61,27 +62,6 @@ Value Emitter::variable(int id) {
   return variables[id].value;
 }
 
-Value Emitter::atom(const Atom &atom) {
-  if (atom.kind == Atom::Variable)
-    return variable(atom.id);
-  Value a = index(atom.left);
-  if (atom.kind == Atom::Min)
-    return create<arith::MinSIOp>(a, index(atom.right));
-  if (atom.kind == Atom::Max)
-    return create<arith::MaxSIOp>(a, index(atom.right));
-  Value b = index(max(atom.right, 1));
-  if (atom.left.bounds().low >= 0)
-    return atom.kind == Atom::Mod ? Value(create<arith::RemUIOp>(a, b))
-                                  : Value(create<arith::DivUIOp>(a, b));
-  // Complementing a negative dividend makes the division round down.
-  Value sign = create<arith::ShRSIOp>(a, integer(63));
-  Value quotient = create<arith::XOrIOp>(
-      create<arith::DivUIOp>(create<arith::XOrIOp>(a, sign), b), sign);
-  if (atom.kind == Atom::FloorDiv)
-    return quotient;
-  return create<arith::SubIOp>(a, create<arith::MulIOp>(quotient, b));
-}
-
 std::pair<Index, Index> Emitter::splitInnermost(const Index &index) const {
   unsigned innermost = levelOf(index);
   Index inner;
@@ -99,18 +79,16 @@ Value Emitter::index(const Index &value) {
       found != scopes[target].indices.end())
     return found->second;
   Value result = at(target, [&]() -> Value {
-    auto [outer, inner] = splitInnermost(value);
-    Index::Term last = inner.terms().back();
-    if (value.constantPart() != 0)
-      outer = value.constantPart(), inner = value - outer;
-    else if (outer == 0)
-      outer = inner - Index::of(last), inner = Index::of(last);
-    if (outer != 0)
-      return create<arith::AddIOp>(index(inner), index(outer));
-    if (last.coefficient == 1 && last.atoms.size() == 1)
-      return atom(*last.atoms[0]);
-    Index factor = Index::of({1, {last.atoms.pop_back_val()}});
-    return create<arith::MulIOp>(index(factor), index(Index::of(last)));
+    if (std::optional<int> id = value.asVariable())
+      return variable(*id);
+    // The part that moves with this level is added to all the rest.
+    if (auto [outer, inner] = splitInnermost(value);
+        value.constantPart() == 0 && outer != 0) {
+      Value moving = index(inner);
+      return create<arith::AddIOp>(moving, index(outer));
+    }
+    return emitIndexOp(builder, builder.getLoc(), value,
+                       [&](const Index &part) { return index(part); });
   });
   return scopes[target].indices[value] = result;
 }

@@ -87,7 +87,6 @@ private:
               function_ref<Values()> body);
   /// Splits off the terms that belong to the index's own level.
   std::pair<Index, Index> splitInnermost(const Index &index) const;
-  Value atom(const Atom &atom);
   Value variable(int id);
 
   Block &entry;

@@ -13,8 +13,7 @@ Evaluator::Evaluator(KernelContext &context, const Stage &source)
   // The stage's own extents prove more than those of a ragged tile do.
   context.graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
     if (node.isGuarded())
-      node.attribute =
-          e.builder.getI64IntegerAttr(checksNeeded(node.id, node.indices));
+      node.checks = checksNeeded(node.id, node.indices);
     return nullptr;
   });
 }
@@ -62,8 +61,7 @@ SmallVector<Guard> Evaluator::guardsFor(TensorId tensor,
 SmallVector<Guard> Evaluator::guardsOf(Expr load) const {
   if (!load->isGuarded())
     return {};
-  return guards(load->id, load->indices,
-                cast<IntegerAttr>(load->attribute).getInt());
+  return guards(load->id, load->indices, load->checks);
 }
 
 SmallVector<Expr> Evaluator::instantiate(ArrayRef<Expr> roots,
@@ -106,7 +104,8 @@ void Evaluator::emitTogether(ArrayRef<Expr> nodes, ArrayRef<Point> points) {
   bool isWide = nodes.size() > 1 && llvm::isPowerOf2_64(nodes.size()) &&
                 isLongFunction(first) && llvm::all_of(nodes, [&](Expr node) {
                   return node->op == first->op &&
-                         node->attribute == first->attribute &&
+                         node->attributes == first->attributes &&
+                         node->hint == first->hint &&
                          node->type == first->type && !e.lookup(node) &&
                          isa<VectorType>(valueOf(node->operands[0]).getType());
                 });
@@ -133,7 +132,7 @@ void Evaluator::emitTogether(ArrayRef<Expr> nodes, ArrayRef<Point> points) {
 Value Evaluator::compute(Expr node, const Lanes &lanes) {
   switch (node->kind) {
   case ExprNode::Constant:
-    return e.constant(cast<TypedAttr>(node->attribute));
+    return e.constant(node->value);
   case ExprNode::Parameter:
     return context.parameter(node);
   case ExprNode::Position: {
@@ -220,7 +219,7 @@ Value Evaluator::check(Expr node, const Lanes &lanes) {
                                     e.create<LLVM::BitcastOp>(bits, active),
                                     e.constant(e.builder.getZeroAttr(bits)));
   }
-  e.when(fails, [&] { context.fail(cast<StringAttr>(node->attribute)); });
+  e.when(fails, [&] { context.fail(node->message); });
   return valueOf(node->operands[1]);
 }
 

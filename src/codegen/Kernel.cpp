@@ -4,7 +4,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "schedule/KernelPlan.h"
-#include "schedule/Throughput.h"
 
 namespace tw {
 namespace {
@@ -126,41 +125,6 @@ private:
                               Target::cacheLineBytes;
   }
 
-  /// In a kernel of sweeps, the slowest one hides the memory traffic of all.
-  SmallVector<Stream> streamsFor(unsigned position) const {
-    constexpr double spareCycles = 4;
-    auto cycles = [&](unsigned stage) {
-      const Stage &sweep = graph.stages[stage];
-      return sweep.reduces()
-                 ? 0
-                 : bodyCycles(sweep.roots(),
-                              schedule.registerTiles[stage].vectorLoop);
-    };
-    const Tensor &own = graph.tensors[graph.stages[position].result];
-    if (cycles(position) < spareCycles ||
-        llvm::any_of(kernel.stages, [&](unsigned other) {
-          return cycles(other) > cycles(position) ||
-                 schedule.registerTiles[other].columnOperand ||
-                 graph.stages[other].storesWindow();
-        }))
-      return {};
-    SmallVector<Stream> streams;
-    auto add = [&](TensorId id, bool isWritten) {
-      const Tensor &tensor = graph.tensors[id];
-      if (tensor.shape == own.shape &&
-          tensor.layout.strides == own.layout.strides &&
-          llvm::none_of(streams, [&](const Stream &stream) {
-            return stream.tensor == id;
-          }))
-        streams.push_back({id, isWritten});
-    };
-    add(graph.stages[kernel.stages.back()].result, true);
-    for (ArrayRef<TensorId> reads : planned.described.tensors)
-      for (TensorId id : reads)
-        add(id, false);
-    return streams;
-  }
-
   void emitSteps(size_t depth, std::optional<Partial> partial = std::nullopt) {
     for (const Step &step : planned.plan.steps) {
       unsigned stage = kernel.stages[step.node];
@@ -168,7 +132,7 @@ private:
         emitNest(context, graph.stages[stage], schedule.registerTiles[stage],
                  step.tile, kernel.rowsOutside[step.node],
                  stage == kernel.stages.back() ? partial : std::nullopt,
-                 streamsFor(stage));
+                 kernel.streams[step.node]);
     }
   }
 

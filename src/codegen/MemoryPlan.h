@@ -6,15 +6,11 @@
 namespace tw {
 
 struct MemoryPlan {
-  /// From the kernel that writes a value to the last one that reads it.
-  struct Lifetime {
-    TensorId tensor;
-    unsigned first, last;
-    Index bytes;
-    /// In the arena. A value of dynamic size is allocated on its own instead.
-    std::optional<int64_t> offset;
-  };
-  std::vector<Lifetime> values;
+  /// In bytes. Values of dynamic size lie after all the others.
+  DenseMap<TensorId, Index> offsets;
+  Index bytes;
+  /// For the values of static size: their part of the arena, and the most that
+  /// is live at once.
   int64_t arenaBytes = 0, peakLiveBytes = 0;
 };
 

@@ -235,7 +235,7 @@ private:
 
   /// A window touches several rows at once, which the hardware finds too late.
   void prefetchNextRow(ArrayRef<Point> points, size_t vectors) {
-    if (!stage.storesWindow() || stage.isHelper || outerLoops.size() < 2)
+    if (!stage.storesWindow() || stage.isAdded || outerLoops.size() < 2)
       return;
     SmallVector<Point> below(points);
     for (Point &point : below)

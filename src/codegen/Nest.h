@@ -5,13 +5,6 @@
 
 namespace tw {
 
-/// A tensor, shaped like a stage's result, that the kernel's other stages
-/// stream through. A stage with time to spare fetches it for them.
-struct Stream {
-  TensorId tensor;
-  bool isWritten;
-};
-
 void emitNest(KernelContext &context, const Stage &stage,
               const RegisterTile &registers, const Box &tile, bool rowsOutside,
               std::optional<Partial> partial, ArrayRef<Stream> streams);

@@ -1,60 +1,39 @@
 /// Collects the code and the weights of all of a program's graphs.
 #pragma once
 
-#include "codegen/Kernel.h"
+#include "codegen/KernelSet.h"
+#include "graph/WeightStore.h"
 #include "import/Outline.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "schedule/Report.h"
 
 namespace tw {
 
-class Emitter;
-
-/// A module that launches kernels, and a module for each distinct kernel.
-struct Code {
-  ModuleOp host;
-  std::vector<OwningOpRef<ModuleOp>> kernels;
-};
-
-/// The name of the weights' bytes in the library.
-constexpr StringLiteral weightsSymbol = "twWeights";
-
 class ProgramBuilder {
 public:
   /// `host` is the module that holds the outlined functions.
-  ProgramBuilder(ModuleOp host, const Target &target, const Target &thisMachine,
-                 Report &report);
+  ProgramBuilder(ModuleOp host, const Target &target,
+                 const Target &thisMachine);
 
-  /// Gives the outlined function its body, and notes what it needs folded.
-  void add(Outlined &outlined, const Schedule &schedule);
+  /// Gives the outlined function its body, and notes what it needs folded. Its
+  /// kernels are the report's from `firstKernel` on, and their memory is added.
+  void add(Outlined &outlined, const Schedule &schedule, Report &report,
+           size_t firstKernel);
 
-  /// Room for the weights, with the constants that are used as they are.
-  std::string copyWeights() const;
-  /// The slots for `folding`'s entry, which writes the rest of `weights`.
-  std::vector<uint64_t> foldingSlots(std::string &weights) const;
-
+  WeightStore weights;
   Code code;
-  /// For this machine. Has no kernels if there is nothing to fold.
+  /// For this machine: writes the folded tensors into its weights. Has no
+  /// kernels if there are none.
   Code folding;
 
 private:
-  struct Weight {
-    const Tensor *tensor;
-    int64_t offset;
-  };
-  struct Launcher;
-
+  using Keys = DenseMap<TensorId, std::string>;
   void addFolding(Graph &graph, const Schedule &schedule,
-                  const DenseMap<TensorId, int64_t> &offsets);
+                  const KernelKeys &kernelKeys, const Keys &keys,
+                  DenseSet<TensorId> unwritten);
 
-  const Target &target, &thisMachine;
-  Report &report;
+  KernelSet kernels, foldingKernels;
   OwningOpRef<ModuleOp> foldingHost;
   Block *foldingBody;
-  std::vector<Weight> weights;
-  /// What each of the folding's slots points to; the offset is -1 for a source.
-  std::vector<Weight> foldingOperands;
-  llvm::StringMap<std::string> kernelNames, foldingNames;
 };
 
 } // namespace tw

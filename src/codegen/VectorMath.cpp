@@ -2,7 +2,6 @@
 #include "codegen/Arithmetic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "rewrite/Softmax.h"
 #include <numbers>
 
 namespace tw {
@@ -212,8 +211,9 @@ Value emitMathFunction(Emitter &emitter, bool hasFma, Expr node,
     return nullptr;
   Math functions(emitter, x.getType());
   if (node->is<math::ExpOp>())
-    return hasSoftmaxMark(node) ? functions.expOfNonPositive(x, hasFma)
-                                : functions.exp(x, hasFma);
+    return node->hint == ExprNode::NotPositive
+               ? functions.expOfNonPositive(x, hasFma)
+               : functions.exp(x, hasFma);
   if (node->is<math::LogOp>())
     return functions.log(x);
   if (node->type.isF64())

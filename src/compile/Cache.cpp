@@ -1,65 +1,39 @@
 #include "compile/Cache.h"
-#include "support/Diagnostics.h"
+#include "compile/Stored.h"
+#include "support/Array.h"
 #include "support/Files.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/JSON.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Threading.h"
-#include "llvm/Support/xxhash.h"
 #include "llvm/TargetParser/Host.h"
-#include <link.h>
+#include <sys/stat.h>
 #include <utime.h>
+
+/// A digest of the compiler's sources, from cmake/BuildIdentity.cmake.
+extern "C" const char twBuildIdentity[];
 
 namespace tw {
 
 namespace fs = llvm::sys::fs;
-namespace json = llvm::json;
-
-// These two are found by argument-dependent lookup.
-static json::Value toJSON(const ValueType &type) {
-  return json::Object{{"kind", int(type.kind)},
-                      {"element", type.element},
-                      {"shape", type.shape}};
-}
-
-static bool fromJSON(const json::Value &value, ValueType &type,
-                     json::Path path) {
-  json::ObjectMapper object(value, path);
-  int kind = 0;
-  bool valid = object && object.map("kind", kind) &&
-               object.map("element", type.element) &&
-               object.map("shape", type.shape);
-  type.kind = ValueType::Kind(kind);
-  return valid;
-}
 
 namespace {
 
 constexpr StringLiteral extension = ".twcache";
 
-std::string checksum(StringRef description, StringRef image) {
-  return llvm::utohexstr(llvm::xxh3_64bits(description)) + "-" +
-         llvm::utohexstr(llvm::xxh3_64bits(image));
-}
-
-/// The size and time of the binaries that the compiler is made of.
-std::string buildIdentity() {
-  std::string identity = TILEWRIGHT_VERSION;
-  auto add = [](dl_phdr_info *binary, size_t, void *text) {
-    StringRef path = *binary->dlpi_name ? binary->dlpi_name : "/proc/self/exe";
-    // Programs that were loaded from memory are no part of the compiler.
-    fs::file_status status;
-    if (!path.contains("/fd/") && !fs::status(path, status))
-      llvm::raw_string_ostream(*static_cast<std::string *>(text))
-          << ' ' << status.getSize() << ' '
-          << status.getLastModificationTime().time_since_epoch().count();
-    return 0;
-  };
-  dl_iterate_phdr(add, &identity);
-  return identity;
+/// Changes whenever the file at `path` is written. Nothing for one written so
+/// lately that another write could leave the same times.
+std::optional<std::string> versionOf(const std::string &path, size_t bytes) {
+  constexpr time_t coarsestClock = 2;
+  struct stat status;
+  if (stat(path.c_str(), &status) || size_t(status.st_size) != bytes ||
+      time(nullptr) - status.st_ctime <= coarsestClock)
+    return std::nullopt;
+  return llvm::formatv("{0} {1} {2} {3} {4}.{5} {6}", path, status.st_dev,
+                       status.st_ino, bytes, status.st_ctime,
+                       status.st_ctim.tv_nsec, status.st_mtime);
 }
 
 std::string machineIdentity() {
@@ -91,72 +65,74 @@ std::optional<Cache> Cache::fromEnvironment() {
   return Cache(folder.str().str(), int64_t(megabytes) << 20);
 }
 
+/// A large file is read for its digest once, and after that only looked up.
+std::string Cache::contentsOf(const llvm::MemoryBuffer &source) const {
+  constexpr size_t largeBytes = 16 << 20;
+  StringRef bytes = source.getBuffer();
+  std::optional<std::string> version;
+  if (bytes.size() >= largeBytes &&
+      source.getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    version = versionOf(source.getBufferIdentifier().str(), bytes.size());
+  if (!version)
+    return digestOf(bytes, &source);
+  std::string note = digestOf(*version);
+  if (auto known = llvm::expectedToOptional(readFile(pathOf(note)))) {
+    auto [digest, sum] = (*known)->getBuffer().split(' ');
+    if (sum == digestOf(digest))
+      return digest.str();
+  }
+  std::string digest = digestOf(bytes, &source);
+  write(note, {digest, " ", digestOf(digest)});
+  return digest;
+}
+
 std::string Cache::key(ArrayRef<const llvm::MemoryBuffer *> sources,
-                       const CompileOptions &options) {
-  llvm::BLAKE3 hash;
+                       const CompileOptions &options) const {
+  std::string fields;
   auto add = [&](StringRef field) {
-    hash.update(std::to_string(field.size()) + ":");
-    hash.update(field);
+    fields += std::to_string(field.size()) + ":" + field.str();
   };
   for (const std::string &field :
-       {buildIdentity(), machineIdentity(), options.entry, options.name,
-        options.cpu, options.triple, options.winograd,
+       {std::string(twBuildIdentity), machineIdentity(), options.entry,
+        options.name, options.cpu, options.triple, options.winograd,
         std::to_string(options.threads), std::to_string(options.lanes),
         std::to_string(int(options.emit))})
     add(field);
+  for (const std::vector<int64_t> &shape : options.shapes)
+    add(formatShape(shape));
   // Warnings and the library's own messages name the file.
   for (const llvm::MemoryBuffer *source : sources) {
     add(source->getBufferIdentifier());
-    add(source->getBuffer());
+    add(contentsOf(*source));
   }
-  return llvm::toHex(hash.final<20>(), /*LowerCase=*/true);
+  return digestOf(fields);
 }
 
 std::string Cache::pathOf(StringRef key) const {
   return (folder + "/" + key + extension).str();
 }
 
-std::optional<CacheEntry> Cache::find(StringRef key) const {
+std::optional<Compiled> Cache::find(StringRef key) const {
   std::string path = pathOf(key);
-  auto file = readFile(path);
-  if (!file) {
-    consumeError(file.takeError());
-    return std::nullopt;
-  }
-  auto [sum, rest] = (*file)->getBuffer().split('\n');
-  auto [description, image] = rest.split('\n');
-  auto value = llvm::expectedToOptional(json::parse(description));
-  if (!value || sum != checksum(description, image))
-    return std::nullopt;
-
-  CacheEntry entry{.image = image, .file = std::move(*file)};
-  json::Path::Root root;
-  json::ObjectMapper object(*value, root);
-  if (!object || !object.map("entry", entry.signature.entry) ||
-      !object.map("arguments", entry.signature.arguments) ||
-      !object.map("results", entry.signature.results) ||
-      !object.map("warnings", entry.warnings) ||
-      !object.map("arena", entry.arenaBytes))
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  if (!file)
     return std::nullopt;
   utime(path.c_str(), nullptr);
-  return entry;
+  return readStored(std::move(*file));
 }
 
-void Cache::store(StringRef key, const CacheEntry &entry) const {
-  if (int64_t(entry.image.size()) > capacity ||
-      fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all))
+void Cache::store(StringRef key, const Compiled &compiled) const {
+  const Image &image = compiled.image;
+  if (int64_t(image.code.size() + image.weights.view.size()) <= capacity)
+    write(key, {storedHead(compiled), image.weights.view});
+}
+
+void Cache::write(StringRef key, ArrayRef<StringRef> parts) const {
+  if (fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all))
     return;
-  std::string description;
-  llvm::raw_string_ostream(description)
-      << json::Value(json::Object{{"entry", printable(entry.signature.entry)},
-                                  {"arguments", entry.signature.arguments},
-                                  {"results", entry.signature.results},
-                                  {"warnings", entry.warnings},
-                                  {"arena", entry.arenaBytes}});
   OutputFiles files;
-  if (!errorToBool(
-          files.add(pathOf(key), {checksum(description, entry.image), "\n",
-                                  description, "\n", entry.image})))
+  if (!errorToBool(files.add(pathOf(key), parts)))
     consumeError(files.commit());
   prune();
 }

@@ -1,21 +1,11 @@
-/// A bounded store of compiled libraries on disk.
+/// A bounded store of compiled programs on disk, which the commands, Python
+/// and C++ share.
 #pragma once
 
 #include "compile/Compile.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace tw {
-
-/// All that running a program needs, so that a hit need not parse it.
-struct CacheEntry {
-  Signature signature;
-  /// What reading and compiling printed.
-  std::string warnings;
-  int64_t arenaBytes = 0;
-  StringRef image;
-  /// Holds `image` in an entry that was found.
-  std::unique_ptr<llvm::MemoryBuffer> file;
-};
 
 /// An entry is one file, renamed into place and checksummed, so processes need
 /// no lock and a kill does no harm. Any fault of the cache is a miss.
@@ -30,16 +20,19 @@ public:
 
   /// Covers the names and contents of `sources`, `options`, this machine's CPU
   /// and this build of the compiler.
-  static std::string key(ArrayRef<const llvm::MemoryBuffer *> sources,
-                         const CompileOptions &options);
+  std::string key(ArrayRef<const llvm::MemoryBuffer *> sources,
+                  const CompileOptions &options) const;
 
-  std::optional<CacheEntry> find(StringRef key) const;
+  /// The weights are mapped from the entry's file.
+  std::optional<Compiled> find(StringRef key) const;
 
   /// Drops the entries used longest ago to stay within the capacity.
-  void store(StringRef key, const CacheEntry &entry) const;
+  void store(StringRef key, const Compiled &compiled) const;
 
 private:
   std::string pathOf(StringRef key) const;
+  std::string contentsOf(const llvm::MemoryBuffer &source) const;
+  void write(StringRef key, ArrayRef<StringRef> parts) const;
   void prune() const;
 
   std::string folder;

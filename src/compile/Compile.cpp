@@ -1,4 +1,5 @@
 #include "compile/Compile.h"
+#include "codegen/Program.h"
 #include "execute/Library.h"
 #include "host/Boundary.h"
 #include "host/Bufferize.h"
@@ -6,9 +7,10 @@
 #include "link/Build.h"
 #include "link/Link.h"
 #include "prepare/Prepare.h"
+#include "prepare/Specialise.h"
 #include "reader/Entry.h"
-#include "rewrite/Constants.h"
 #include "schedule/Algorithm.h"
+#include "schedule/Describe.h"
 #include "schedule/Scheduler.h"
 #include "script/Schedule.h"
 
@@ -17,45 +19,34 @@ namespace {
 
 class Pipeline {
 public:
-  Pipeline(const CompileOptions &options, Target target, Target thisMachine,
-           bool foldScales)
-      : options(options), target(std::move(target)),
-        thisMachine(std::move(thisMachine)), foldScales(foldScales) {}
-
-  FailureOr<Compiled> run(func::FuncOp entry, const Signature &signature) {
-    auto module = entry->getParentOfType<ModuleOp>();
-    loc = entry.getLoc();
-    result.signature = signature;
-    result.report.entry = signature.entry;
-    result.report.cpu = target.cpu;
-    result.report.flopsPerCycle = target.vectorBytes;
-    Interface interface{options.name, signature, options.threads};
-
-    // Structured ops become graphs, and the rest gets buffers. Doing so leaves
-    // copies and fills, which become graphs too.
-    Boundary boundary = adaptToC(entry);
-    outline(module, boundary);
-    if (failed(bufferize(module)))
-      return failure();
-    outline(module, boundary);
-    addDeallocations(module);
-    threadParallelLoops(module, outlines);
-    addSlotWrapper(boundary.call, "twEntry");
-    addSlotWrapper(boundary.shapes, "twShapes");
-
-    ProgramBuilder program(module, target, thisMachine, result.report);
-    if (failed(scheduleGraphs(program)))
-      return failure();
-    result.header = makeHeader(interface, result.report);
-    FailureOr<std::string> image = emit(program, interface);
-    if (failed(image))
-      return failure();
-    result.image = std::move(*image);
-    return std::move(result);
+  Pipeline(const CompileOptions &options, Target target)
+      : options(options), instruments(options.instruments),
+        target(std::move(target)),
+        thisMachine(llvm::cantFail(Target::describe("", "", options.threads))) {
   }
 
-  /// Set, with no error reported, where a scale cannot go into its weights.
-  bool scaleIsNotFinite = false;
+  FailureOr<Compiled> run(ModuleOp whole, ModuleOp script) {
+    FailureOr<func::FuncOp> entry = prepare(whole, script);
+    if (failed(entry))
+      return failure();
+    auto module = (*entry)->getParentOfType<ModuleOp>();
+    if (failed(outline(module, *entry)))
+      return failure();
+    ProgramBuilder program(module, target, thisMachine);
+    if (failed(scheduleGraphs(program)))
+      return failure();
+
+    Interface interface{options.name, result.signature, options.threads};
+    result.report.entry = result.signature.entry;
+    result.report.cpu = target.cpu;
+    result.report.weightBytes = program.weights.bytes();
+    result.header = makeHeader(interface, result.report);
+    FailureOr<std::string> code = emit(program, interface);
+    if (failed(code))
+      return failure();
+    result.image.code = std::move(*code);
+    return std::move(result);
+  }
 
 private:
   InFlightDiagnostic refuse(llvm::Error error) {
@@ -67,30 +58,69 @@ private:
       options.progress(phase, done, total);
   }
 
-  void outline(ModuleOp module, const Boundary &boundary) {
-    for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>()))
-      if (function != boundary.shapes)
-        outlineGraphs(function, function == boundary.call, outlines);
-    // Last, so that it takes no name from the stages that users see.
-    outlineGraphs(boundary.shapes, /*isEntry=*/true, outlines);
+  FailureOr<func::FuncOp> prepare(ModuleOp module, ModuleOp script) {
+    // A script is written for the program as it stands, so it goes first.
+    if (failed(checkLimits(module)) || failed(applySchedules(module, script)))
+      return failure();
+    FailureOr<func::FuncOp> entry = findEntry(module, options.entry);
+    if (failed(entry) ||
+        (!options.shapes.empty() && failed(specialise(*entry, options.shapes))))
+      return failure();
+    FailureOr<Signature> signature = signatureOf(*entry);
+    if (failed(signature))
+      return failure();
+    result.signature = std::move(*signature);
+    loc = entry->getLoc();
+    entry = prepareProgram(*entry);
+    instruments.lap("prepare");
+    return entry;
+  }
+
+  /// Structured ops become graphs, and the rest gets buffers. Doing so leaves
+  /// copies and fills, which become graphs too.
+  LogicalResult outline(ModuleOp module, func::FuncOp entry) {
+    Boundary boundary = adaptToC(entry);
+    auto findGraphs = [&] {
+      for (func::FuncOp function :
+           llvm::to_vector(module.getOps<func::FuncOp>()))
+        if (function != boundary.shapes)
+          outlineGraphs(function, function == boundary.call, outlines);
+      // Last, so that it takes no name from the stages that users see.
+      outlineGraphs(boundary.shapes, /*isEntry=*/true, outlines);
+      instruments.lap("import");
+    };
+    findGraphs();
+    if (failed(bufferize(module)))
+      return failure();
+    instruments.lap("host");
+    findGraphs();
+    addDeallocations(module);
+    threadParallelLoops(module, outlines);
+    addSlotWrapper(boundary.call, "twEntry");
+    addSlotWrapper(boundary.shapes, "twShapes");
+    instruments.lap("host");
+    return success();
   }
 
   LogicalResult scheduleGraphs(ProgramBuilder &program) {
-    SchedulerOptions scheduling{options.winograd, options.decisions,
-                                foldScales};
-    scheduling.remark = [&](const Stage &stage, StringRef text) {
-      if (foldScales)
-        emitRemark(*loc) << stage.name << " at "
-                         << stage.sources.back().location << ": " << text;
+    Scheduler scheduler(target, options.winograd, options.decisions);
+    scheduler.instruments = instruments;
+    scheduler.remark = [&](const Stage &stage, StringRef text) {
+      emitRemark(*loc) << stage.name << " at " << stage.sources.back().location
+                       << ": " << text;
     };
     for (auto [number, outlined] : llvm::enumerate(outlines.graphs)) {
       progress("scheduling", number, outlines.graphs.size());
-      llvm::Expected<Schedule> schedule =
-          scheduleGraph(*outlined.graph, target, scheduling, result.decisions);
+      llvm::Expected<Schedule> schedule = scheduler.run(*outlined.graph);
       if (!schedule)
         return refuse(schedule.takeError());
-      program.add(outlined, *schedule);
+      size_t first = result.report.kernels.size();
+      describeKernels(*outlined.graph, *schedule, outlined.runsOnce,
+                      result.report);
+      program.add(outlined, *schedule, result.report, first);
+      instruments.lap("emit");
     }
+    result.decisions = std::move(scheduler.made);
     return success();
   }
 
@@ -102,53 +132,55 @@ private:
       return generateText(program.code, interface, target,
                           options.emit == Emit::Llvm ? CodeForm::Llvm
                                                      : CodeForm::Assembly);
-    std::string weights = program.copyWeights();
-    if (failed(foldConstants(program, weights)))
+    if (failed(fillWeights(program)))
       return failure();
-    return build(program.code, interface, target, std::move(weights),
-                 options.emit == Emit::Object, "compiling");
+    return build(program.code, interface, target, options.emit == Emit::Object,
+                 "compiling");
   }
 
   /// Runs our own code for this machine on the constants.
-  LogicalResult foldConstants(ProgramBuilder &program, std::string &weights) {
+  LogicalResult fillWeights(ProgramBuilder &program) {
+    auto store = program.weights.allocate();
+    if (!store)
+      return emitError(*loc)
+             << "cannot hold the weights: " << toString(store.takeError());
+    Image folding{"", result.image.weights = SharedBytes(std::move(*store))};
     if (program.folding.kernels.empty())
       return success();
-    FailureOr<std::string> image =
-        build(program.folding, {"folding"}, thisMachine, "",
-              /*isRelocatable=*/false, "folding constants");
-    if (failed(image))
+    FailureOr<std::string> code =
+        build(program.folding, {"folding", {}, options.threads}, thisMachine,
+              /*isRelocatable=*/false, "compiling for constants");
+    if (failed(code))
       return failure();
-    llvm::Expected<std::unique_ptr<Library>> library = Library::load(*image);
-    llvm::Error error = library
-                            ? (*library)->call(program.foldingSlots(weights))
-                            : library.takeError();
-    if (!error)
-      return success();
-    std::string message = toString(std::move(error));
-    scaleIsNotFinite = message == nonFiniteScaleMessage;
-    return scaleIsNotFinite
-               ? failure()
-               : emitError(*loc) << "cannot fold the constants: " << message;
+    folding.code = std::move(*code);
+    llvm::Expected<std::unique_ptr<Library>> library = Library::load(folding);
+    if (llvm::Error error =
+            library ? (*library)->call({}) : library.takeError())
+      return emitError(*loc)
+             << "cannot fold the constants: " << toString(std::move(error));
+    instruments.lap("folding constants");
+    return success();
   }
 
   FailureOr<std::string> build(Code &code, const Interface &interface,
-                               const Target &machine, std::string weights,
-                               bool isRelocatable, StringRef phase) {
+                               const Target &machine, bool isRelocatable,
+                               StringRef phase) {
     FailureOr<std::vector<std::string>> objects = generateObjects(
         code, interface, machine,
         [&](size_t done, size_t total) { progress(phase, done, total); });
     if (failed(objects))
       return failure();
-    llvm::Expected<std::string> image =
-        link(*objects, std::move(weights), machine, isRelocatable);
-    if (!image)
-      return refuse(image.takeError());
-    return std::move(*image);
+    instruments.lap(phase);
+    llvm::Expected<std::string> linked = link(*objects, machine, isRelocatable);
+    if (!linked)
+      return refuse(linked.takeError());
+    instruments.lap("link");
+    return std::move(*linked);
   }
 
   const CompileOptions &options;
+  const Instruments &instruments;
   Target target, thisMachine;
-  bool foldScales;
   std::optional<Location> loc;
   Outlines outlines;
   Compiled result;
@@ -165,32 +197,13 @@ FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
     return emitError(nowhere) << toString(target.takeError());
   if (options.lanes)
     target->assumeLanes(options.lanes);
-  Target thisMachine = llvm::cantFail(Target::describe("", "", 1));
   for (StringRef choice : llvm::concat<const std::string>(
            ArrayRef(options.winograd),
            llvm::make_second_range(options.decisions.winograd)))
     if (!isWinogradChoice(choice))
       return emitError(nowhere)
              << "unknown Winograd variant '" << choice << "'";
-
-  if (failed(checkLimits(module)) || failed(applySchedules(module, schedule)))
-    return failure();
-  FailureOr<func::FuncOp> chosen = findEntry(module, options.entry);
-  FailureOr<Signature> signature =
-      failed(chosen) ? FailureOr<Signature>() : signatureOf(*chosen);
-  FailureOr<func::FuncOp> entry =
-      failed(signature) ? FailureOr<func::FuncOp>() : prepareProgram(*chosen);
-  if (failed(entry))
-    return failure();
-
-  OwningOpRef<ModuleOp> spare = (*entry)->getParentOfType<ModuleOp>().clone();
-  auto spareEntry = spare->lookupSymbol<func::FuncOp>(entry->getSymName());
-  Pipeline pipeline(options, *target, thisMachine, /*foldScales=*/true);
-  FailureOr<Compiled> compiled = pipeline.run(*entry, *signature);
-  if (!pipeline.scaleIsNotFinite)
-    return compiled;
-  return Pipeline(options, *target, thisMachine, /*foldScales=*/false)
-      .run(spareEntry, *signature);
+  return Pipeline(options, std::move(*target)).run(module, schedule);
 }
 
 } // namespace tw

@@ -1,7 +1,9 @@
 /// The whole pipeline, from a verified module to native code.
 #pragma once
 
+#include "link/Image.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "rewrite/Instruments.h"
 #include "schedule/Decisions.h"
 #include "schedule/Report.h"
 #include "support/Mlir.h"
@@ -28,20 +30,25 @@ struct CompileOptions {
   int lanes = 0;
   /// Choices that replace the scheduler's.
   Decisions decisions;
+  /// Unless empty, the shape of every argument, which the code is made for.
+  std::vector<std::vector<int64_t>> shapes;
   Emit emit = Emit::Library;
+  Instruments instruments;
   /// Told what is being done, and how much of it is done.
   std::function<void(StringRef phase, size_t done, size_t total)> progress;
 };
 
 struct Compiled {
   Signature signature;
-  /// The text or bytes that `CompileOptions::emit` asked for.
-  std::string image;
+  /// Its code is the text or the bytes that `CompileOptions::emit` asked for.
+  Image image;
   /// The C header that declares the library's functions.
   std::string header;
   Report report;
   /// Every choice that was made. Given back, they make the same code.
   Decisions decisions;
+  /// What reading and compiling printed, where `Compiler::obtain` did both.
+  std::string warnings;
 };
 
 /// Compiles `module`, which it uses up, after applying the transform script

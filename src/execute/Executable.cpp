@@ -49,7 +49,7 @@ std::vector<Array> Call::outputs() const {
   return outputs;
 }
 
-llvm::Expected<Executable> Executable::load(StringRef image,
+llvm::Expected<Executable> Executable::load(const Image &image,
                                             Signature signature) {
   auto library = Library::load(image);
   if (!library)

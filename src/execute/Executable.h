@@ -34,7 +34,8 @@ private:
 class Executable {
 public:
   /// `image` is a library that was compiled for this machine.
-  static llvm::Expected<Executable> load(StringRef image, Signature signature);
+  static llvm::Expected<Executable> load(const Image &image,
+                                         Signature signature);
 
   /// Checks `arguments` and allocates the results. A scalar is an array of rank
   /// 0. Running the call writes to memref arguments in place.

@@ -20,14 +20,14 @@ Library::~Library() {
     close(memoryFile);
 }
 
-llvm::Expected<std::unique_ptr<Library>> Library::load(StringRef image) {
+llvm::Expected<std::unique_ptr<Library>> Library::load(const Image &image) {
   // A file in memory needs no writable folder that allows execution. It stays
   // open, as the loader would take another library of its name for this one.
   int file = memfd_create("tilewright", MFD_CLOEXEC);
   if (file < 0)
     return llvm::errorCodeToError(llvm::errnoAsErrorCode());
   llvm::raw_fd_ostream stream(file, /*shouldClose=*/false, /*unbuffered=*/true);
-  stream << image;
+  stream << image.code;
   std::error_code problem = stream.error();
   stream.clear_error();
   // A debugger would take "self" to mean itself.
@@ -36,16 +36,18 @@ llvm::Expected<std::unique_ptr<Library>> Library::load(StringRef image) {
     problem = llvm::sys::fs::real_path("/proc/self", process);
   auto library = problem ? llvm::errorCodeToError(problem)
                          : loadFile((process + "/fd/" + Twine(file)).str());
-  if (library)
-    (*library)->memoryFile = file;
-  else
+  if (!library) {
     close(file);
+    return library;
+  }
+  (*library)->memoryFile = file;
+  (*library)->weights = image.weights;
+  (*library)->exports->useWeights(image.weights.view.data());
   return library;
 }
 
 llvm::Expected<std::unique_ptr<Library>> Library::loadFile(StringRef path) {
-  std::string located = path.contains('/') ? path.str() : "./" + path.str();
-  void *handle = dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void *handle = dlopen(path.str().c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return makeError(Twine("cannot load the library: ") + dlerror());
   std::unique_ptr<Library> library(new Library(handle));

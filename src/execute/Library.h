@@ -1,7 +1,7 @@
 /// A compiled library, loaded into this process.
 #pragma once
 
-#include "support/Mlir.h"
+#include "link/Image.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 #include <memory>
@@ -15,8 +15,7 @@ namespace tw {
 /// pointer or an extent fills a slot, and a scalar lies in its first bytes.
 class Library {
 public:
-  static llvm::Expected<std::unique_ptr<Library>> load(StringRef image);
-  static llvm::Expected<std::unique_ptr<Library>> loadFile(StringRef path);
+  static llvm::Expected<std::unique_ptr<Library>> load(const Image &image);
   Library(const Library &) = delete;
   Library &operator=(const Library &) = delete;
   ~Library();
@@ -41,10 +40,12 @@ public:
 
 private:
   explicit Library(void *handle);
+  static llvm::Expected<std::unique_ptr<Library>> loadFile(StringRef path);
   llvm::Error status(int code) const;
 
   void *handle;
   const TwExports *exports;
+  SharedBytes weights;
   int memoryFile = -1;
 };
 

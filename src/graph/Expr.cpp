@@ -18,14 +18,15 @@ bool haveSameBounds(const Index &a, const Index &b) {
 
 bool areSame(const ExprNode &a, const ExprNode &b) {
   return a.kind == b.kind && a.type == b.type && a.id == b.id &&
-         a.attribute == b.attribute && a.op == b.op &&
+         a.value == b.value && a.op == b.op && a.attributes == b.attributes &&
+         a.hint == b.hint && a.message == b.message && a.checks == b.checks &&
          a.operands == b.operands && a.indices == b.indices &&
          llvm::equal(a.indices, b.indices, haveSameBounds);
 }
 
 size_t hashOf(const ExprNode &node) {
   llvm::hash_code code =
-      llvm::hash_combine(node.kind, node.type, node.id, node.attribute,
+      llvm::hash_combine(node.kind, node.type, node.id, Attribute(node.value),
                          node.op ? node.op->getAsOpaquePointer() : nullptr,
                          llvm::hash_combine_range(node.operands));
   for (const Index &index : node.indices)
@@ -64,13 +65,13 @@ bool usesVariable(Expr root, int id) {
 
 Expr ExprPool::intern(ExprNode node) {
   size_t hash = hashOf(node);
-  auto [first, last] = byHash.equal_range(hash);
+  auto [first, last] = nodes->byHash.equal_range(hash);
   for (; first != last; ++first)
     if (areSame(*first->second, node))
       return first->second;
-  node.serial = nodes.size();
-  Expr expr = &nodes.emplace_back(std::move(node));
-  byHash.emplace(hash, expr);
+  node.serial = nodes->all.size();
+  Expr expr = &nodes->all.emplace_back(std::move(node));
+  nodes->byHash.emplace(hash, expr);
   return expr;
 }
 
@@ -101,6 +102,13 @@ Expr ExprPool::load(Type type, TensorId tensor, ArrayRef<Index> indices,
   if (outside)
     node.operands.push_back(outside);
   return intern(std::move(node));
+}
+
+Expr ExprPool::checked(Expr condition, Expr value, StringAttr message) {
+  return intern({.kind = ExprNode::Checked,
+                 .type = value->type,
+                 .message = message,
+                 .operands = {condition, value}});
 }
 
 Expr ExprPool::convertFloat(Expr value, Type type) {

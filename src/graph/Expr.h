@@ -17,7 +17,7 @@ using Expr = const ExprNode *;
 
 struct ExprNode {
   enum Kind {
-    /// `attribute`.
+    /// `value`.
     Constant,
     /// The scalar argument numbered `id`.
     Parameter,
@@ -30,19 +30,35 @@ struct ExprNode {
     Gather,
     /// The running value of the stage's reduction `id`.
     Accumulator,
-    /// An op of `arith` or `math`, with its attributes in `attribute`. A unit
-    /// there lets an `fma` round twice.
+    /// An op of `arith` or `math`, with its `attributes`.
     Op,
     /// The second operand, once the first is true. Otherwise the program
-    /// fails, with the message in `attribute`.
+    /// fails, with `message`.
     Checked,
+  };
+
+  /// What a rewrite knows of an op, that makes it cheaper to compute.
+  enum Hint {
+    None,
+    /// An `fma` that need be fused only where the CPU can.
+    MayRoundTwice,
+    /// An `exp` whose argument is never above zero.
+    NotPositive,
+    /// A maximum for which either zero will do.
+    EitherZero,
   };
 
   Kind kind;
   Type type;
   unsigned id = 0;
-  Attribute attribute;
+  TypedAttr value;
   std::optional<OperationName> op;
+  DictionaryAttr attributes;
+  Hint hint = None;
+  StringAttr message;
+  /// Of a guarded load that is being emitted, two bits per dimension: whether
+  /// to check its low end, and its high end.
+  uint64_t checks = 0;
   SmallVector<Index, 4> indices;
   SmallVector<Expr, 2> operands;
   /// The order of creation. Rewrites keep it, and code is emitted in it.
@@ -62,7 +78,8 @@ bool usesVariable(Expr root, int id);
 
 using VariableMap = function_ref<std::optional<Index>(int)>;
 
-/// Makes and owns expressions.
+/// Makes and owns expressions. They never change, so copies of a pool share
+/// them.
 class ExprPool {
 public:
   Expr constant(TypedAttr value);
@@ -79,6 +96,7 @@ public:
     node.operands.assign(operands.begin(), operands.end());
     return intern(std::move(node));
   }
+  Expr checked(Expr condition, Expr value, StringAttr message);
   /// `value` as another float type.
   Expr convertFloat(Expr value, Type type);
   Expr intern(ExprNode node);
@@ -94,8 +112,11 @@ public:
   Expr atLoops(Expr root, ArrayRef<Index> loops);
 
 private:
-  std::deque<ExprNode> nodes;
-  std::unordered_multimap<size_t, Expr> byHash;
+  struct Nodes {
+    std::deque<ExprNode> all;
+    std::unordered_multimap<size_t, Expr> byHash;
+  };
+  std::shared_ptr<Nodes> nodes = std::make_shared<Nodes>();
 };
 
 /// `index` with the value `loops[i]` for loop `i`.

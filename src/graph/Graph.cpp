@@ -28,8 +28,7 @@ SmallVector<Index, 4> Stage::parallelPoint() const {
 }
 
 bool Stage::isClipped(ArrayRef<Index> indices) const {
-  return storesWindow() && !isHelper &&
-         llvm::any_of(indices, [](const Index &index) {
+  return overhangs && llvm::any_of(indices, [](const Index &index) {
            return !index.constant() && !index.asVariable();
          });
 }
@@ -71,6 +70,15 @@ TensorId Graph::addTensor(Type element, ArrayRef<Index> shape) {
   return tensors.size() - 1;
 }
 
+void Graph::makePart(const Stage &stage, TensorId whole,
+                     ArrayRef<Index> corner) {
+  Tensor &part = tensors[stage.result];
+  part.role = Tensor::Part;
+  part.layout = tensors[whole].layout;
+  part.whole = whole;
+  part.corner.assign(corner.begin(), corner.end());
+}
+
 Expr Graph::load(TensorId tensor, ArrayRef<Index> indices, Expr outside) {
   return pool.load(tensors[tensor].element, tensor, indices, outside);
 }
@@ -90,7 +98,7 @@ Stage Graph::makeHelper(const Stage &owner, StringRef role,
   Stage stage = makeStage(shape, value);
   stage.name = owner.name + "." + role.str();
   stage.sources = owner.sources;
-  stage.isHelper = true;
+  stage.isAdded = true;
   if (isStatic(shape) && isKnown(stage.stores[0].value))
     tensors[stage.result].role = Tensor::Folded;
   return stage;

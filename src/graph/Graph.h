@@ -18,6 +18,10 @@ struct Tensor {
     /// Computed from constants, while compiling.
     Folded,
     Temporary,
+    /// Has no stage of its own: its parts are written into it, in order.
+    Joined,
+    /// The elements of `whole` from `corner` on. Nothing reads it.
+    Part,
   };
 
   Role role = Temporary;
@@ -28,7 +32,11 @@ struct Tensor {
   ArrayRef<char> data;
   /// For an output, the input that stands for its earlier contents.
   std::optional<TensorId> overwrites;
+  TensorId whole = 0;
+  SmallVector<Index, 0> corner;
 
+  /// Whether it must be stored, and in a layout that others depend on.
+  bool isPinned() const { return role == Output || role == Part; }
   bool isKnown() const { return role == Constant || role == Folded; }
   int64_t elementBytes() const;
 };
@@ -52,8 +60,8 @@ struct Stage {
   SmallVector<Accumulator, 1> accumulators;
   TensorId result = 0;
   /// Run once the reduction has ended. Most stages have one store, indexed by
-  /// the parallel loops in order. With several, they fill a window, and those
-  /// that fall outside the result are skipped.
+  /// the parallel loops in order. With several, they fill a window, which
+  /// `overhangs` lets reach past the result.
   SmallVector<Store, 1> stores;
 
   /// Tells the stage apart in reports and saved schedules.
@@ -64,7 +72,11 @@ struct Stage {
   /// The source's arithmetic, where a rewrite has left less of it.
   std::optional<double> sourceFlops;
   /// Added by the compiler: it does none of the source's arithmetic.
-  bool isHelper = false;
+  bool isAdded = false;
+  /// Its last windows may leave the result. Those stores are skipped.
+  bool overhangs = false;
+  /// What follows magnifies the rounding error of its sums.
+  bool isMagnified = false;
   /// Shares a kernel with the stage that reads it.
   bool staysWithConsumer = false;
   /// Shares a kernel with no producer.
@@ -98,6 +110,7 @@ struct Symbol {
   int64_t typical = 1024;
 };
 
+/// A plain value: a copy can be rewritten, and leaves the original as it was.
 struct Graph {
   ExprPool pool;
   std::deque<Tensor> tensors;
@@ -105,11 +118,11 @@ struct Graph {
   std::vector<Stage> stages;
   std::vector<Symbol> symbols;
   /// Constants that had to be unpacked.
-  std::deque<std::vector<char>> ownedData;
-  /// The known tensors that a call reads. Set once their layouts are chosen.
-  double weightBytes = 0;
+  std::vector<std::shared_ptr<const std::vector<char>>> ownedData;
 
   TensorId addTensor(Type element, ArrayRef<Index> shape);
+  /// Makes `stage` write its result into `whole`, from `corner` on.
+  void makePart(const Stage &stage, TensorId whole, ArrayRef<Index> corner);
   Expr load(TensorId tensor, ArrayRef<Index> indices, Expr outside = nullptr);
   /// A stage that gives each element of a new temporary the value that `value`
   /// makes of its indices. It is not yet among `stages`.

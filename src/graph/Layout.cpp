@@ -30,6 +30,13 @@ Layout Layout::rowMajor(ArrayRef<Index> shape) {
   return dense(axes, shape);
 }
 
+Layout Layout::withInnermost(unsigned dimension, ArrayRef<Index> shape) {
+  SmallVector<Axis, 4> axes(rowMajor(shape).axes);
+  std::rotate(axes.begin() + dimension, axes.begin() + dimension + 1,
+              axes.end());
+  return dense(axes, shape);
+}
+
 Layout Layout::dense(ArrayRef<Axis> axes, ArrayRef<Index> shape) {
   Layout layout{SmallVector<Axis, 4>(axes), SmallVector<Index, 4>(axes.size()),
                 1};

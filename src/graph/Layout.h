@@ -26,6 +26,8 @@ struct Layout {
   Index size;
 
   static Layout rowMajor(ArrayRef<Index> shape);
+  /// Row-major, but for `dimension`, which comes last.
+  static Layout withInnermost(unsigned dimension, ArrayRef<Index> shape);
   static Layout dense(ArrayRef<Axis> axes, ArrayRef<Index> shape);
 
   bool operator==(const Layout &) const = default;

@@ -17,6 +17,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "prepare/Deduplicate.h"
 #include "prepare/Expand.h"
+#include "support/Ops.h"
 
 namespace tw {
 namespace {
@@ -150,12 +151,8 @@ void copyIfNotDense(memref::CastOp op) {
       from.getLayout().isIdentity() || !to.getLayout().isIdentity() ||
       ShapedType::isStaticShape(to.getStridesAndOffset().first))
     return;
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value dense = memref::AllocOp::create(
-      b, memref::getMixedSizes(b, op.getLoc(), op.getSource()),
-      to.getElementType());
-  memref::CopyOp::create(b, op.getSource(), dense);
-  op.getSourceMutable().assign(dense);
+  OpBuilder builder(op);
+  op.getSourceMutable().assign(denseCopy(builder, op.getLoc(), op.getSource()));
 }
 
 } // namespace

@@ -22,6 +22,7 @@
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 #include "support/Diagnostics.h"
+#include "support/Ops.h"
 
 namespace tw {
 namespace {
@@ -60,15 +61,6 @@ void dropAlignments(ModuleOp module) {
   };
   module.walk([&](LLVM::LoadOp op) { drop(op, op.getType()); });
   module.walk([&](LLVM::StoreOp op) { drop(op, op.getValue().getType()); });
-}
-
-template <typename... Ops> bool holds(ModuleOp module) {
-  return module
-      .walk([](Operation *op) {
-        return isa<Ops...>(op) ? WalkResult::interrupt()
-                               : WalkResult::advance();
-      })
-      .wasInterrupted();
 }
 
 /// Takes arithmetic and structured control flow. Each pass costs a walk over

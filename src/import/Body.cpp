@@ -1,4 +1,5 @@
 #include "import/Body.h"
+#include "analysis/IndexOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -60,13 +61,7 @@ public:
     SmallVector<Expr> yielded = valuesOf(body.getTerminator()->getOperands());
     for (Expr &value : yielded)
       for (auto [condition, message] : checks)
-        value = pool.intern({ExprNode::Checked,
-                             value->type,
-                             0,
-                             message,
-                             std::nullopt,
-                             {},
-                             {condition, value}});
+        value = pool.checked(condition, value, message);
     return yielded;
   }
 
@@ -102,17 +97,10 @@ private:
                     valuesOf(extract.getIndices()));
 
     SmallVector<Expr> operands = valuesOf(op->getOperands());
-    if (std::optional<SmallVector<Index>> indices = asIndices(operands)) {
-      ArrayRef<Index> x = *indices;
-      if (auto apply = dyn_cast<affine::AffineApplyOp>(op))
-        return pool.position(
-            type, toIndex(apply.getMap().getResult(0), x,
-                          x.drop_front(apply.getMap().getNumDims())));
-      if (isa<arith::AddIOp>(op))
-        return pool.position(type, x[0] + x[1]);
-      if (isa<arith::SubIOp>(op))
-        return pool.position(type, x[0] - x[1]);
-    }
+    if (asIndices(operands))
+      if (std::optional<Index> index = readIndexOp(
+              op, [&](Value operand) { return valueOf(operand)->indices[0]; }))
+        return pool.position(type, *index);
 
     // Sums are recognised by their addition.
     if (isa<math::FmaOp>(op) && operands[2]->kind == ExprNode::Accumulator)
@@ -125,7 +113,7 @@ private:
     attributes.erase("overflowFlags");
     ExprNode node{ExprNode::Op, type};
     if (!attributes.empty())
-      node.attribute = attributes.getDictionary(op->getContext());
+      node.attributes = attributes.getDictionary(op->getContext());
     node.op = op->getName();
     node.operands.assign(operands);
     return pool.intern(std::move(node));

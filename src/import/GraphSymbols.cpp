@@ -1,5 +1,5 @@
 #include "import/GraphSymbols.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "analysis/IndexOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -45,37 +45,11 @@ Index GraphSymbols::of(OpFoldResult folded, int depth) {
     return *constant;
   auto value = cast<Value>(folded);
   Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
-  auto operand = [&](unsigned i) { return of(op->getOperand(i), depth - 1); };
-
-  if (isa_and_nonnull<tensor::DimOp, memref::DimOp>(op)) {
-    auto type = cast<ShapedType>(op->getOperand(0).getType());
-    std::optional<int64_t> dimension = getConstantIntValue(op->getOperand(1));
-    if (type.hasRank() && dimension &&
-        uint64_t(*dimension) < uint64_t(type.getRank()))
-      return extentOf(op->getOperand(0), *dimension);
-  }
-  if (isa_and_nonnull<arith::AddIOp>(op))
-    return operand(0) + operand(1);
-  if (isa_and_nonnull<arith::SubIOp>(op))
-    return operand(0) - operand(1);
-  if (isa_and_nonnull<arith::MulIOp>(op))
-    return operand(0) * operand(1);
-  if (isa_and_nonnull<affine::AffineApplyOp, affine::AffineMinOp,
-                      affine::AffineMaxOp>(op)) {
-    AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
-    SmallVector<Index> inputs;
-    for (unsigned i = 0; i < op->getNumOperands(); ++i)
-      inputs.push_back(operand(i));
-    std::optional<Index> result;
-    for (AffineExpr expr : map.getResults()) {
-      Index next =
-          toIndex(expr, inputs, ArrayRef(inputs).drop_front(map.getNumDims()));
-      result = !result                        ? next
-               : isa<affine::AffineMinOp>(op) ? min(*result, next)
-                                              : max(*result, next);
-    }
-    return *result;
-  }
+  if (auto asked = op ? readExtentOp(op) : std::nullopt)
+    return extentOf(asked->first, asked->second);
+  auto operand = [&](Value input) { return of(input, depth - 1); };
+  if (std::optional<Index> index = op ? readIndexOp(op, operand) : std::nullopt)
+    return *index;
   return symbol({value, Source::Itself, 0}, 256);
 }
 
@@ -149,45 +123,22 @@ void GraphSymbols::requireAtMost(const Index &first, const Index &second,
 
 Value GraphSymbols::materialize(OpBuilder &builder, Location loc,
                                 const Index &index) const {
-  auto constant = [&](int64_t value) -> Value {
-    return arith::ConstantIndexOp::create(builder, loc, value);
-  };
-  auto emitSymbol = [&](const Source &source) -> Value {
-    Value value = source.value;
-    if (source.kind == Source::Itself)
-      return value;
-    if (source.kind == Source::Stride)
-      return memref::ExtractStridedMetadataOp::create(builder, loc, value)
-          .getStrides()[source.dimension];
-    if (isa<TensorType>(value.getType()))
-      return tensor::DimOp::create(builder, loc, value, source.dimension);
-    return memref::DimOp::create(builder, loc, value, source.dimension);
-  };
-  auto emitAtom = [&](const Atom &atom) -> Value {
-    if (atom.kind == Atom::Variable)
-      return emitSymbol(sources[-1 - atom.id]);
-    bool divides = atom.kind == Atom::FloorDiv || atom.kind == Atom::Mod;
-    Value a = materialize(builder, loc, atom.left);
-    Value b =
-        materialize(builder, loc, divides ? max(atom.right, 1) : atom.right);
-    if (atom.kind == Atom::Min)
-      return builder.createOrFold<arith::MinSIOp>(loc, a, b);
-    if (atom.kind == Atom::Max)
-      return builder.createOrFold<arith::MaxSIOp>(loc, a, b);
-    Value quotient = builder.createOrFold<arith::FloorDivSIOp>(loc, a, b);
-    if (atom.kind == Atom::FloorDiv)
-      return quotient;
-    return builder.createOrFold<arith::SubIOp>(
-        loc, a, builder.createOrFold<arith::MulIOp>(loc, quotient, b));
-  };
-  Value sum = constant(index.constantPart());
-  for (const Index::Term &term : index.terms()) {
-    Value value = constant(term.coefficient);
-    for (const auto &atom : term.atoms)
-      value = builder.createOrFold<arith::MulIOp>(loc, emitAtom(*atom), value);
-    sum = builder.createOrFold<arith::AddIOp>(loc, value, sum);
-  }
-  return sum;
+  if (std::optional<int64_t> constant = index.constant())
+    return arith::ConstantIndexOp::create(builder, loc, *constant);
+  std::optional<int> id = index.asVariable();
+  if (!id)
+    return emitIndexOp(builder, loc, index, [&](const Index &part) {
+      return materialize(builder, loc, part);
+    });
+  auto [value, kind, dimension] = sources[-1 - *id];
+  if (kind == Source::Itself)
+    return value;
+  if (kind == Source::Stride)
+    return memref::ExtractStridedMetadataOp::create(builder, loc, value)
+        .getStrides()[dimension];
+  if (isa<TensorType>(value.getType()))
+    return tensor::DimOp::create(builder, loc, value, dimension);
+  return memref::DimOp::create(builder, loc, value, dimension);
 }
 
 void GraphSymbols::emitChecks(OpBuilder &builder) const {

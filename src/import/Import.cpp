@@ -6,7 +6,9 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
+#include "script/WinogradDecompose.h"
 #include "support/Diagnostics.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace tw {
 namespace {
@@ -80,65 +82,6 @@ bool isImportableStructured(linalg::LinalgOp op) {
          hasSeparableOutputs(op);
 }
 
-/// The insertions that lead into one another, `op` among them, in order.
-SmallVector<tensor::InsertSliceOp> chainOf(tensor::InsertSliceOp op,
-                                           size_t most) {
-  auto follows = [](tensor::InsertSliceOp later,
-                    tensor::InsertSliceOp earlier) {
-    return later && earlier && earlier->hasOneUse() &&
-           later.getDest() == earlier.getResult() &&
-           later->getBlock() == earlier->getBlock();
-  };
-  SmallVector<tensor::InsertSliceOp> chain = {op};
-  while (chain.size() <= most) {
-    auto earlier =
-        chain.front().getDest().getDefiningOp<tensor::InsertSliceOp>();
-    auto later =
-        chain.back()->hasOneUse()
-            ? dyn_cast<tensor::InsertSliceOp>(*chain.back()->user_begin())
-            : nullptr;
-    if (follows(chain.front(), earlier))
-      chain.insert(chain.begin(), earlier);
-    else if (follows(later, chain.back()))
-      chain.push_back(later);
-    else
-      break;
-  }
-  return chain;
-}
-
-/// Whether `op` pads, spreads or joins tensors, with all the parts in one
-/// graph. Any other insertion updates a tensor in place, where a stage would
-/// copy it.
-bool buildsNewTensor(tensor::InsertSliceOp op) {
-  constexpr size_t maxParts = 16;
-  SmallVector<tensor::InsertSliceOp> chain = chainOf(op, maxParts);
-  auto isEven = [&](tensor::InsertSliceOp part) {
-    return llvm::all_of(part.getStaticStrides(), [&](int64_t step) {
-      return step == 1 || (step > 1 && chain.size() == 1);
-    });
-  };
-  Value blank = chain.front().getDest();
-  Operation *maker = blank.getDefiningOp();
-  if (chain.size() > maxParts || !llvm::all_of(chain, isEven) ||
-      !(isa_and_nonnull<tensor::EmptyOp>(maker) ||
-        matchPattern(blank, m_Constant()) ||
-        (isa_and_nonnull<linalg::FillOp, tensor::SplatOp>(maker) &&
-         maker->getBlock() == op->getBlock())))
-    return false;
-  return llvm::all_of(llvm::make_range(chain.front()->getIterator(),
-                                       chain.back()->getIterator()),
-                      [&](Operation &between) {
-                        if (isa<tensor::InsertSliceOp>(between))
-                          return true;
-                        return isImportable(&between) ||
-                               isa<tensor::DimOp>(between) ||
-                               (!between.getNumRegions() &&
-                                llvm::none_of(between.getOperandTypes(),
-                                              llvm::IsaPred<ShapedType>));
-                      });
-}
-
 ElementsAttr constantElements(Value value) {
   ElementsAttr elements;
   if (auto reference = value.getDefiningOp<memref::GetGlobalOp>()) {
@@ -161,16 +104,20 @@ bool isView(Operation *op) {
              tensor::CollapseShapeOp, tensor::EmptyOp>(op);
 }
 
+bool hasGraphTypes(Operation *op) {
+  return llvm::all_of(op->getOperandTypes(), isSupported) &&
+         llvm::all_of(op->getResultTypes(), isSupported);
+}
+
 bool isImportable(Operation *op) {
-  if (!llvm::all_of(op->getOperandTypes(), isSupported) ||
-      !llvm::all_of(op->getResultTypes(), isSupported))
+  if (!hasGraphTypes(op))
     return false;
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return isImportableStructured(structured);
   if (isa<tensor::PadOp, tensor::GenerateOp>(op))
     return isSimpleBody(op->getRegion(0).front());
-  if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
-    return buildsNewTensor(insertion);
+  if (isWinogradTransform(op))
+    return isPlainTransform(op);
   if (isa<bufferization::MaterializeInDestinationOp>(op))
     return op->getNumResults() == 0;
   return isView(op) ||
@@ -189,7 +136,8 @@ SmallVector<Value> buffersWrittenBy(Operation *op) {
       [](Value init) { return isa<MemRefType>(init.getType()); });
 }
 
-Importer::Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed)
+Importer::Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed,
+                   const Constness &constness)
     : graph(graph),
       symbols(graph,
               [this](Value value) -> std::optional<SmallVector<Index, 4>> {
@@ -199,7 +147,7 @@ Importer::Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed)
                   return std::nullopt;
                 return shapeOf(value);
               }),
-      namesUsed(namesUsed) {}
+      namesUsed(namesUsed), constness(constness) {}
 
 void Importer::add(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
@@ -248,6 +196,13 @@ TensorId Importer::tensorOf(Value value) {
     add(op);
     return tensors.lookup(value);
   }
+  // Weights that an earlier graph has made are made again, to be folded here.
+  if (constness.isKnown(op) && !op->hasTrait<OpTrait::ConstantLike>() &&
+      (isRepeating || constness.makesWeights(op))) {
+    llvm::SaveAndRestore repeating(isRepeating, true);
+    add(op);
+    return tensors.lookup(value);
+  }
   std::optional<TensorId> constant = importConstant(value, op);
   TensorId tensor = constant ? *constant : importInput(value);
   if (isa<MemRefType>(value.getType()))
@@ -284,7 +239,8 @@ std::optional<TensorId> Importer::importConstant(Value value,
     data = dense.getRawData();
     if (dense.getElementType().isInteger(1)) {
       auto bits = dense.getValues<bool>();
-      data = graph.ownedData.emplace_back(bits.begin(), bits.end());
+      data = *graph.ownedData.emplace_back(
+          std::make_shared<std::vector<char>>(bits.begin(), bits.end()));
     }
   } else if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements)) {
     data = resource.getData();
@@ -318,7 +274,11 @@ SmallVector<Expr> Importer::bodyOf(Block &body, ArrayRef<Expr> arguments,
 }
 
 TensorId Importer::append(Stage stage, Operation *owner) {
-  StringRef kind = owner->getName().stripDialect();
+  return append(std::move(stage), owner,
+                isRepeating ? "weights" : owner->getName().stripDialect());
+}
+
+TensorId Importer::append(Stage stage, Operation *owner, StringRef kind) {
   stage.name = (kind + "_" + Twine(namesUsed[kind]++)).str();
   if (!isView(owner) &&
       !isa<arith::ConstantOp, bufferization::MaterializeInDestinationOp>(owner))

@@ -1,6 +1,7 @@
 /// Builds a graph from consecutive ops on tensors and buffers.
 #pragma once
 
+#include "analysis/Constness.h"
 #include "import/GraphSymbols.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -9,7 +10,9 @@
 
 namespace tw {
 
-/// Whether a graph can express `op`.
+/// Whether a graph can hold all the operands and results of `op`.
+bool hasGraphTypes(Operation *op);
+/// Whether a graph can express `op`. For insertions, see Insertions.h.
 bool isImportable(Operation *op);
 /// Whether `op` computes nothing: it only gives a tensor another shape.
 bool isView(Operation *op);
@@ -24,9 +27,12 @@ public:
   };
 
   /// `namesUsed` numbers the stages of a whole program.
-  Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed);
+  Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed,
+           const Constness &constness);
 
   void add(Operation *op);
+  /// For an insertion in a chain too long for guards.
+  void addInPlace(tensor::InsertSliceOp op);
   /// Appends a stage that copies `source` to a new output.
   TensorId addOutput(TensorId source);
   TensorId tensorOf(Value value);
@@ -46,6 +52,7 @@ private:
   SmallVector<Expr> bodyOf(Block &body, ArrayRef<Expr> arguments,
                            ArrayRef<Index> loops);
   TensorId append(Stage stage, Operation *owner);
+  TensorId append(Stage stage, Operation *owner, StringRef kind);
   TensorId append(Operation *owner, ArrayRef<Index> shape,
                   function_ref<Expr(ArrayRef<Index>)> value);
   /// Records that `value`, a result or a written buffer, holds `tensor`.
@@ -75,9 +82,19 @@ private:
   TensorId importConcat(tensor::ConcatOp op);
   TensorId importPack(linalg::PackOp op);
   TensorId importUnpack(linalg::UnPackOp op);
+  TensorId importWinograd(Operation *op);
+  TensorId addJoined(Type element, ArrayRef<Index> shape);
+  /// Copies `source`, which lacks the `dropped` dimensions, into `whole`.
+  void addPart(Operation *owner, TensorId source, TensorId whole,
+               ArrayRef<Index> corner, const llvm::SmallBitVector &dropped);
+  /// A stage that reads `source` with a dimension of 1 for each `dropped` one.
+  Stage withDimensions(TensorId source, const llvm::SmallBitVector &dropped);
   Expr generated(Block &body, ArrayRef<Index> at);
 
   llvm::StringMap<unsigned> &namesUsed;
+  const Constness &constness;
+  /// The op being added is another graph's too, and has taken its name there.
+  bool isRepeating = false;
   DenseMap<Value, TensorId> tensors;
 };
 

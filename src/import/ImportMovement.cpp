@@ -1,5 +1,6 @@
 // Ops that only move data, as stages that copy it.
 #include "import/Import.h"
+#include "import/Insertions.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tw {
@@ -67,7 +68,8 @@ TensorId Importer::importData(Operation *op) {
       .Case([&](tensor::PadOp pad) { return importPad(pad); })
       .Case([&](tensor::ConcatOp concat) { return importConcat(concat); })
       .Case([&](linalg::PackOp pack) { return importPack(pack); })
-      .Case([&](linalg::UnPackOp unpack) { return importUnpack(unpack); });
+      .Case([&](linalg::UnPackOp unpack) { return importUnpack(unpack); })
+      .Default([&](Operation *) { return importWinograd(op); });
 }
 
 Expr Importer::generated(Block &body, ArrayRef<Index> at) {
@@ -111,6 +113,52 @@ TensorId Importer::importSlice(tensor::ExtractSliceOp op) {
   });
 }
 
+Stage Importer::withDimensions(TensorId source,
+                               const llvm::SmallBitVector &dropped) {
+  SmallVector<Index, 4> shape = graph.tensors[source].shape;
+  for (int dimension : dropped.set_bits())
+    shape.insert(shape.begin() + dimension, 1);
+  return graph.makeStage(shape, [&](ArrayRef<Index> at) {
+    SmallVector<Index, 4> indices;
+    for (auto [i, index] : llvm::enumerate(at))
+      if (!dropped[i])
+        indices.push_back(index);
+    return graph.load(source, indices);
+  });
+}
+
+TensorId Importer::addJoined(Type element, ArrayRef<Index> shape) {
+  TensorId whole = graph.addTensor(element, shape);
+  graph.tensors[whole].role = Tensor::Joined;
+  return whole;
+}
+
+void Importer::addPart(Operation *owner, TensorId source, TensorId whole,
+                       ArrayRef<Index> corner,
+                       const llvm::SmallBitVector &dropped) {
+  Stage copy = withDimensions(source, dropped);
+  graph.makePart(copy, whole, corner);
+  append(std::move(copy), owner, "part");
+}
+
+void Importer::addInPlace(tensor::InsertSliceOp op) {
+  TensorId source = tensorOf(op.getSource()), whole = tensorOf(op.getDest());
+  Slice slice = sliceOf(op, op.getDest(), op.getDroppedDims());
+  requireShape(source, slice.shape, op);
+  // A chain starts from a copy, which others may not see.
+  if (!op.getDest().getDefiningOp<tensor::InsertSliceOp>() ||
+      graph.tensors[whole].role != Tensor::Joined) {
+    size_t rank = slice.sizes.size();
+    TensorId blank = std::exchange(
+        whole, addJoined(graph.tensors[whole].element, shapeOf(op.getDest())));
+    if (!op.getDest().getDefiningOp<tensor::EmptyOp>())
+      addPart(op, blank, whole, SmallVector<Index>(rank),
+              llvm::SmallBitVector(rank));
+  }
+  addPart(op, source, whole, slice.offsets, op.getDroppedDims());
+  define(op.getResult(), whole, op);
+}
+
 TensorId Importer::importInsertion(tensor::InsertSliceOp op) {
   TensorId source = tensorOf(op.getSource()), rest = tensorOf(op.getDest());
   llvm::SmallBitVector dropped = op.getDroppedDims();
@@ -118,13 +166,7 @@ TensorId Importer::importInsertion(tensor::InsertSliceOp op) {
   requireShape(source, slice.shape, op);
   // A guard needs a dimension for each way of missing the slice.
   if (dropped.any())
-    source = append(op, slice.sizes, [&](ArrayRef<Index> at) {
-      SmallVector<Index, 4> indices;
-      for (auto [i, index] : llvm::enumerate(at))
-        if (!dropped[i])
-          indices.push_back(index);
-      return graph.load(source, indices);
-    });
+    source = append(withDimensions(source, dropped), op);
   SmallVector<Index, 4> shape = shapeOf(op.getDest());
   return append(op, shape, [&](ArrayRef<Index> at) {
     SmallVector<Index, 4> indices;
@@ -204,6 +246,17 @@ TensorId Importer::importConcat(tensor::ConcatOp op) {
     expected[axis] = shapeOf(input)[axis];
     requireShape(parts.back().first, expected, op);
     shape[axis] = shape[axis] + expected[axis];
+  }
+  if (parts.size() > maxGuardedParts) {
+    // Later concatenations keep their numbers.
+    ++namesUsed[op->getName().stripDialect()];
+    TensorId whole = addJoined(op.getType().getElementType(), shape);
+    for (auto &[part, start] : parts) {
+      SmallVector<Index> corner(shape.size());
+      corner[axis] = start;
+      addPart(op, part, whole, corner, llvm::SmallBitVector(shape.size()));
+    }
+    return whole;
   }
   return append(op, shape, [&](ArrayRef<Index> at) {
     Expr value = graph.pool.number(op.getType().getElementType(), 0);

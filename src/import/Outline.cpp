@@ -1,9 +1,12 @@
 #include "import/Outline.h"
 #include "analysis/Storage.h"
 #include "import/Import.h"
+#include "import/Insertions.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Iterators.h"
+#include "support/Ops.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace tw {
@@ -35,12 +38,16 @@ MemRefType bufferTypeFor(Value tensor, bool dense) {
 /// Ops that will become one graph.
 class Run {
 public:
-  explicit Run(Outlines &outlines)
-      : outlines(outlines), graph(std::make_unique<Graph>()),
-        importer(*graph, outlines.namesUsed) {}
+  Run(Outlines &outlines, Constness &constness)
+      : outlines(outlines), constness(constness),
+        graph(std::make_unique<Graph>()),
+        importer(*graph, outlines.namesUsed, constness) {}
 
-  void add(Operation *op) {
-    importer.add(op);
+  void add(Operation *op, bool isInPlace) {
+    if (isInPlace)
+      importer.addInPlace(cast<tensor::InsertSliceOp>(op));
+    else
+      importer.add(op);
     ops.insert(op);
     written.insert_range(buffersWrittenBy(op));
   }
@@ -65,6 +72,7 @@ public:
   void replaceByCall();
 
   Outlines &outlines;
+  Constness &constness;
   std::unique_ptr<Graph> graph;
   Importer importer;
   llvm::SetVector<Operation *> ops;
@@ -74,6 +82,7 @@ public:
 
 private:
   bool isPrivate(Value buffer) const;
+  bool needsOutput(OpOperand &use) const;
   unsigned pass(Value value);
   void passInputs(OpBuilder &builder);
   void passResult(OpBuilder &builder, Value result);
@@ -92,6 +101,16 @@ bool Run::isPrivate(Value buffer) const {
            return ops.contains(user) ||
                   isa<memref::DeallocOp, memref::DimOp>(user);
          });
+}
+
+/// A later graph makes weights anew, so that it can fold and pack them.
+bool Run::needsOutput(OpOperand &use) const {
+  Operation *maker = use.get().getDefiningOp(), *user = use.getOwner();
+  if (ops.contains(maker->getBlock()->findAncestorOpInBlock(*user)))
+    return false;
+  if (isa<tensor::ExtractOp>(user))
+    user = user->getParentOp();
+  return !constness.makesWeights(maker) || !isImportable(user);
 }
 
 unsigned Run::pass(Value value) {
@@ -153,11 +172,14 @@ void Run::resolveSymbols() {
     resolve(tensor.shape);
     resolve(tensor.layout.strides);
     resolve(tensor.layout.size);
+    resolve(tensor.corner);
   }
   for (Stage &stage : graph->stages) {
     resolve(stage.extents);
     SmallVector<Index, 4> loops = stage.loops();
-    stage.stores[0].indices = stage.parallelPoint();
+    for (Store &store : stage.stores)
+      for (Index &index : store.indices)
+        index = atLoops(index, loops);
     graph->rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
       resolve(node.indices);
       for (Index &index : node.indices)
@@ -175,9 +197,8 @@ void Run::replaceByCall() {
   passInputs(builder);
   for (Operation *op : ops)
     for (Value result : op->getResults())
-      if (llvm::any_of(result.getUsers(), [&](Operation *user) {
-            return !ops.contains(op->getBlock()->findAncestorOpInBlock(*user));
-          }))
+      if (llvm::any_of(result.getUses(),
+                       [&](OpOperand &use) { return needsOutput(use); }))
         passResult(builder, result);
   SmallVector<unsigned> parameters;
   for (auto [value, expr] : importer.scalars)
@@ -195,42 +216,33 @@ void Run::replaceByCall() {
   ops.back()->getParentOfType<ModuleOp>().push_back(callee);
   Operation *call = func::CallOp::create(builder, loc, callee, arguments);
   for (auto [result, buffer] : results)
-    result.replaceAllUsesWith(bufferization::ToTensorOp::create(
-        builder, loc, result.getType(), buffer, /*restrict=*/true,
-        /*writable=*/true));
+    result.replaceUsesWithIf(
+        bufferization::ToTensorOp::create(builder, loc, result.getType(),
+                                          buffer, /*restrict=*/true,
+                                          /*writable=*/true),
+        [&](OpOperand &use) { return needsOutput(use); });
   for (Operation *deallocation : postponed)
     if (deallocation->isBeforeInBlock(call))
       deallocation->moveAfter(call);
   for (Operation *op : llvm::reverse(ops))
-    op->erase();
+    if (op->use_empty()) {
+      constness.forget(op);
+      op->erase();
+    }
   outlines.graphs.push_back({callee, std::move(graph), parameters});
 }
 
 /// Has `op` read a copy of its source, which may overlap what it writes.
 void readFromSpare(Operation *op) {
-  Value source = op->getOperand(0);
-  ImplicitLocOpBuilder b(op->getLoc(), op);
-  Value spare =
-      memref::AllocOp::create(b, memref::getMixedSizes(b, b.getLoc(), source),
-                              getElementTypeOrSelf(source));
-  memref::CopyOp::create(b, source, spare);
-  op->setOperand(0, spare);
-}
-
-/// Whether `allocation` is made after `buffer` exists, and so is none of it.
-bool isNewerThan(Value allocation, Value buffer) {
-  if (Storage::kindOf(allocation) != Storage::Kind::Allocation)
-    return false;
-  Operation *later = buffer.getParentBlock()->findAncestorOpInBlock(
-      *allocation.getDefiningOp());
-  Operation *earlier = buffer.getDefiningOp();
-  return later && (!earlier || earlier->isBeforeInBlock(later));
+  OpBuilder builder(op);
+  op->setOperand(0, denseCopy(builder, op->getLoc(), op->getOperand(0)));
 }
 
 class Outliner {
 public:
   Outliner(func::FuncOp function, bool isEntry, Outlines &outlines)
-      : isEntry(isEntry), outlines(outlines) {
+      : isEntry(isEntry), outlines(outlines),
+        constness(function, isImportable) {
     function.walk(
         [&](bufferization::ToTensorOp) { tensorsMayBeBuffers = true; });
   }
@@ -241,6 +253,7 @@ public:
           isBuffer(op.getOperand(0)) &&
           conflict(op.getOperand(1), op.getOperand(0)))
         readFromSpare(&op);
+    DenseMap<Operation *, size_t> insertions = findBuildingInsertions(block);
     std::optional<Run> run;
     auto close = [&] {
       if (!run)
@@ -256,12 +269,12 @@ public:
         continue;
       // A view of a value from outside is read through, and stays.
       bool isFreeView = isView(op) && !(run && usesResults(*run, op));
-      if (!isFreeView && canImport(op)) {
+      if (!isFreeView && (insertions.contains(op) || canImport(op))) {
         if (run && !canJoin(*run, op))
           close();
         if (!run)
-          run.emplace(outlines);
-        run->add(op);
+          run.emplace(outlines, constness);
+        run->add(op, insertions.lookup(op) > maxGuardedParts);
       } else if (run && isa<memref::DeallocOp>(op)) {
         run->postponed.push_back(op);
       } else {
@@ -276,6 +289,14 @@ public:
     close();
   }
 
+  /// Those that stayed for later graphs.
+  void dropUnusedWeights(func::FuncOp function) {
+    function.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+      if (constness.isKnown(op) && op->use_empty())
+        op->erase();
+    });
+  }
+
 private:
   bool mayOverlap(Value a, Value b) const {
     // Made anew, as outlining erases what it would remember.
@@ -284,7 +305,8 @@ private:
     Value first = storage.originOf(a), second = storage.originOf(b);
     if (first == second)
       return storage.mayOverlap(storage.viewOf(a), storage.viewOf(b));
-    if (isNewerThan(first, second) || isNewerThan(second, first))
+    if (Storage::isNewerThan(first, second) ||
+        Storage::isNewerThan(second, first))
       return false;
     // Coarser than `mayAlias`, which would search the module each time.
     auto either = [&](Storage::Kind kind) {
@@ -328,14 +350,10 @@ private:
   }
 
   static bool usesResults(const Run &run, Operation *op) {
-    return op
-        ->walk([&](Operation *nested) {
-          bool uses = llvm::any_of(nested->getOperands(), [&](Value value) {
-            return run.owns(value);
-          });
-          return uses ? WalkResult::interrupt() : WalkResult::advance();
-        })
-        .wasInterrupted();
+    return anyOp(op, [&](Operation *nested) {
+      return llvm::any_of(nested->getOperands(),
+                          [&](Value value) { return run.owns(value); });
+    });
   }
 
   /// Whether the run must not be moved past `op`.
@@ -349,6 +367,7 @@ private:
 
   bool isEntry;
   Outlines &outlines;
+  Constness constness;
   bool tensorsMayBeBuffers = false;
 };
 
@@ -358,6 +377,7 @@ void outlineGraphs(func::FuncOp function, bool isEntry, Outlines &outlines) {
   Outliner outliner(function, isEntry, outlines);
   for (Block &block : function.getBody())
     outliner.outlineIn(block);
+  outliner.dropUnusedWeights(function);
 }
 
 } // namespace tw

@@ -53,6 +53,18 @@ double largestMagnitude(const Reference &reference) {
   return scale;
 }
 
+double errorAt(const Array &found, const Array &wanted, int64_t index,
+               double scale) {
+  if (!wanted.element().isFloat())
+    return found.integer(index) == wanted.integer(index) ? 0 : INFINITY;
+  double ours = found.real(index), theirs = wanted.real(index);
+  if (ours == theirs || (std::isnan(ours) && std::isnan(theirs)))
+    return 0;
+  if (!std::isfinite(ours) || !std::isfinite(theirs))
+    return INFINITY;
+  return std::abs(ours - theirs) / (scale ? scale : 1);
+}
+
 } // namespace
 
 Difference compare(const Array &found, const Reference &wanted,
@@ -61,19 +73,9 @@ Difference compare(const Array &found, const Reference &wanted,
   if (found.shape() != values.shape())
     return {INFINITY};
   double scale = largestMagnitude(wanted);
-  auto errorAt = [&](int64_t index) -> double {
-    if (!values.element().isFloat())
-      return found.integer(index) == values.integer(index) ? 0 : INFINITY;
-    double ours = found.real(index), theirs = values.real(index);
-    if (ours == theirs || (std::isnan(ours) && std::isnan(theirs)))
-      return 0;
-    if (!std::isfinite(ours) || !std::isfinite(theirs))
-      return INFINITY;
-    return std::abs(ours - theirs) / (scale ? scale : 1);
-  };
   Difference difference;
   for (int64_t index : definedIn(wanted)) {
-    double error = errorAt(index);
+    double error = errorAt(found, values, index, scale);
     difference.beyond += error > tolerance;
     if (error > difference.error) {
       difference.error = error;
@@ -91,14 +93,11 @@ bool followsCloseCalls(const Array &found, const Reference &wanted,
         return other->values.shape() != values.shape();
       }))
     return false;
-  double slack = tolerance * largestMagnitude(wanted);
+  double scale = largestMagnitude(wanted);
   return llvm::all_of(definedIn(wanted), [&](int64_t index) {
     auto agrees = [&](const Reference *other) {
-      if (!values.element().isFloat())
-        return found.integer(index) == other->values.integer(index);
-      double ours = found.real(index), theirs = other->values.real(index);
-      return ours == theirs || std::abs(ours - theirs) <= slack ||
-             (std::isnan(ours) && std::isnan(theirs));
+      return errorAt(found, other->values, index, scale) <=
+             (scale ? tolerance : 0);
     };
     return agrees(&wanted) || llvm::any_of(leaning, agrees);
   });

@@ -1,7 +1,7 @@
 /// Lowers and compiles the modules of a program, several at a time.
 #pragma once
 
-#include "codegen/Program.h"
+#include "codegen/Code.h"
 #include "link/Interface.h"
 
 namespace tw {

@@ -1,5 +1,5 @@
 #include "link/Link.h"
-#include "codegen/Program.h"
+#include "link/Image.h"
 #include "link/Object.h"
 #include "lld/Common/Driver.h"
 #include "runtime/Images.h"
@@ -51,20 +51,14 @@ private:
   std::vector<int> descriptors;
 };
 
-/// The assembler copies the bytes, which LLVM's constants would take long over.
-llvm::Expected<std::string> weightsObject(std::string weights,
-                                          const Target &target) {
-  MemoryFiles files;
-  std::string path = files.add(std::exchange(weights, {}));
-  if (files.problem)
-    return makeError("cannot hold the weights in memory: " +
-                     files.problem.message());
+std::string weightsStub(const Target &target) {
   Unit unit;
   unit.module = std::make_unique<llvm::Module>("weights", *unit.context);
-  std::string symbol = weightsSymbol.str();
   unit.module->setModuleInlineAsm(
-      ".section .weights, \"a\"\n.balign 64\n.globl " + symbol + "\n.hidden " +
-      symbol + "\n" + symbol + ":\n.incbin \"" + path + "\"\n");
+      (".section " + weightsSection +
+       ", \"a\"\n.balign 64\n.globl twOwnWeights\n.hidden twOwnWeights\n"
+       "twOwnWeights: .zero 64\n")
+          .str());
   return generateCode(unit, target, CodeForm::Object);
 }
 
@@ -90,8 +84,7 @@ llvm::Expected<std::string> keepRuntimeLocal(StringRef object) {
 } // namespace
 
 llvm::Expected<std::string> link(ArrayRef<std::string> objects,
-                                 std::string weights, const Target &target,
-                                 bool isRelocatable) {
+                                 const Target &target, bool isRelocatable) {
   MemoryFiles files;
   // The linker replaces its output by renaming, which needs a real folder.
   SmallString<128> output;
@@ -105,13 +98,13 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects,
     arguments.emplace_back("-r");
   else
     llvm::append_values(arguments, "-shared", "--gc-sections", "-Bsymbolic",
-                        "-znow", "-znoexecstack", "--eh-frame-hdr");
+                        "-znow", "-znoexecstack", "--eh-frame-hdr", "-T",
+                        files.add(("SECTIONS { " + weightsSection + " : { *(" +
+                                   weightsSection + ") } } INSERT AFTER .bss;")
+                                      .str()));
   for (const std::string &object : objects)
     arguments.push_back(files.add(object));
-  llvm::Expected<std::string> data = weightsObject(std::move(weights), target);
-  if (!data)
-    return data.takeError();
-  arguments.push_back(files.add(std::exchange(*data, {})));
+  arguments.push_back(files.add(weightsStub(target)));
 
   StringRef architecture = target.isX86 ? "x86_64" : "aarch64";
   size_t ownArguments = arguments.size();

@@ -1,4 +1,5 @@
 #include "prepare/Prepare.h"
+#include "analysis/Constness.h"
 #include "analysis/Storage.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -9,12 +10,14 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "prepare/ConstantOperands.h"
 #include "prepare/Deduplicate.h"
 #include "prepare/Expand.h"
 #include "prepare/Inline.h"
 #include "prepare/Supported.h"
 #include "prepare/TransposedConvolutions.h"
 #include "script/WinogradDecompose.h"
+#include "support/Ops.h"
 
 namespace tw {
 namespace {
@@ -22,16 +25,10 @@ namespace {
 /// A tensor made from a buffer is its contents at that moment, whatever is
 /// written there later.
 void takeSnapshot(bufferization::ToTensorOp op) {
-  auto type = dyn_cast<MemRefType>(op.getBuffer().getType());
-  if (!type)
+  if (!isa<MemRefType>(op.getBuffer().getType()))
     return;
   OpBuilder builder(op);
-  Value copy = memref::AllocOp::create(
-      builder, op.getLoc(),
-      memref::getMixedSizes(builder, op.getLoc(), op.getBuffer()),
-      type.getElementType());
-  memref::CopyOp::create(builder, op.getLoc(), op.getBuffer(), copy);
-  op.getBufferMutable().assign(copy);
+  op.getBufferMutable().assign(denseCopy(builder, op.getLoc(), op.getBuffer()));
   op.setRestrict(true);
   op.setWritable(true);
 }
@@ -91,23 +88,16 @@ void hoistFromBody(linalg::LinalgOp op) {
   auto outer = op->getParentOfType<linalg::LinalgOp>();
   if (!outer || op->getParentOp() != outer || !isMemoryEffectFree(op))
     return;
-  llvm::SetVector<Value> used(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  if (areValuesDefinedAbove(used, outer->getRegion(0)))
+  if (areValuesDefinedAbove(valuesUsedBy(op), outer->getRegion(0)))
     op->moveBefore(outer);
 }
 
 /// Only `scf` loops can be bufferized.
 bool hasAffineLoopOnTensors(ModuleOp module) {
-  return module
-      .walk([](Operation *op) {
-        return isa<affine::AffineForOp, affine::AffineIfOp>(op) &&
-                       llvm::any_of(op->getResultTypes(),
-                                    llvm::IsaPred<TensorType>)
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return anyOp(module, [](Operation *op) {
+    return isa<affine::AffineForOp, affine::AffineIfOp>(op) &&
+           llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+  });
 }
 
 /// A CPU has one memory.
@@ -186,7 +176,11 @@ FailureOr<func::FuncOp> prepareProgram(func::FuncOp original) {
   if (failed(inlineCalls(module)) || failed(structure.run(module)))
     return failure();
   deduplicate(module);
-  if (failed(decomposeWinogradOps(module)) || failed(renameSymbols(module)))
+  forwardConstantOperands(module);
+  if (failed(prune.run(module)))
+    return failure();
+  if (failed(decomposeWinogradOps(module, /*keepPlain=*/true)) ||
+      failed(renameSymbols(module)))
     return failure();
   splitTransposedConvolutions(module);
 

@@ -120,12 +120,6 @@ LogicalResult check(Operation *op) {
       return emitError(op->getLoc())
              << "cannot compile '" << op->getName() << "': the type " << type
              << " is not supported";
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    if (auto resource =
-            dyn_cast<DenseResourceElementsAttr>(constant.getValue());
-        resource && !resource.getRawHandle().getBlob())
-      return emitError(op->getLoc()) << "the file has no data for the weights '"
-                                     << resource.getRawHandle().getKey() << "'";
   if (FlatSymbolRefAttr callee = functionUsedBy(op);
       callee &&
       op->getParentOfType<ModuleOp>()

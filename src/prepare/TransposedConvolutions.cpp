@@ -1,4 +1,5 @@
 #include "prepare/TransposedConvolutions.h"
+#include "analysis/Convolution.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -20,31 +21,6 @@ struct Convolution {
   Value zero;
   SmallVector<Spread, 2> spreads;
 };
-
-/// Whether a zero of the image leaves the sum as it is.
-bool isSumOfProducts(linalg::LinalgOp op) {
-  using namespace arith;
-  Block &body = *op.getBlock();
-  Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
-  Value total = body.getArgument(2);
-  if (!isa_and_nonnull<AddFOp, AddIOp>(sum) || !total.hasOneUse() ||
-      !llvm::is_contained(sum->getOperands(), total))
-    return false;
-  Operation *product =
-      sum->getOperand(sum->getOperand(0) == total).getDefiningOp();
-  auto isImage = [&](Value factor) {
-    Operation *cast = factor.getDefiningOp();
-    if (isa_and_nonnull<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp>(cast))
-      factor = cast->getOperand(0);
-    return factor == body.getArgument(0);
-  };
-  return isa_and_nonnull<MulFOp, MulIOp>(product) &&
-         llvm::any_of(product->getOperands(), isImage) &&
-         llvm::all_of(body.without_terminator(), [&](Operation &inner) {
-           return &inner == sum || &inner == product ||
-                  isa<CastOpInterface>(inner);
-         });
-}
 
 /// Weaving the phases together costs as much as this many products an element.
 bool hasLongSums(linalg::LinalgOp op) {
@@ -68,8 +44,7 @@ std::optional<Convolution> match(linalg::LinalgOp op) {
   auto fill =
       insertion ? insertion.getDest().getDefiningOp<linalg::FillOp>() : nullptr;
   if (!fill || insertion.getNumOperands() != 2 ||
-      insertion.getDroppedDims().any() ||
-      !linalg::isaConvolutionOpInterface(op) || !isSumOfProducts(op) ||
+      insertion.getDroppedDims().any() || !isSumOfProducts(op) ||
       !hasLongSums(op))
     return std::nullopt;
   found.zero = fill.value();
@@ -78,24 +53,21 @@ std::optional<Convolution> match(linalg::LinalgOp op) {
        !matchPattern(found.zero, m_Zero())))
     return std::nullopt;
 
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  for (auto [dimension, index, first, stride] :
-       llvm::enumerate(maps[0].getResults(), insertion.getStaticOffsets(),
-                       insertion.getStaticStrides())) {
+  std::optional<ConvolutionLoops> loops = convolutionLoops(op, 0);
+  if (!loops)
+    return std::nullopt;
+  for (auto [dimension, first, stride] : llvm::enumerate(
+           insertion.getStaticOffsets(), insertion.getStaticStrides())) {
     if (stride == 1)
       continue;
-    auto sum = dyn_cast<AffineBinaryOpExpr>(index);
-    if (stride < 1 || !sum || sum.getKind() != AffineExprKind::Add)
-      return std::nullopt;
-    AffineExpr output = sum.getLHS(), tap = sum.getRHS();
-    if (maps[1].getResultPosition(output))
-      std::swap(output, tap);
-    std::optional<unsigned> inFilter = maps[1].getResultPosition(tap),
-                            inResult = maps[2].getResultPosition(output);
-    if (!inFilter || !inResult)
+    auto *window = llvm::find_if(loops->windows, [&](const auto &each) {
+      return each.dimension == dimension;
+    });
+    if (stride < 1 || window == loops->windows.end() || !window->isDense())
       return std::nullopt;
     found.spreads.push_back(
-        {unsigned(dimension), *inFilter, *inResult, first, stride});
+        {unsigned(dimension), *dimensionOf(op, 1, window->tapLoop),
+         *dimensionOf(op, 2, window->outputLoop), first, stride});
   }
   constexpr int64_t maxPhases = 16;
   int64_t phases =

@@ -1,104 +1,16 @@
 #include "rewrite/Constants.h"
-#include "graph/Reduction.h"
+#include "analysis/Constness.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tw {
 namespace {
 
-/// Whether storing `elements` results of `roots` keeps the library's size near
-/// that of the constants that they come from.
-bool isWorthStoring(const Graph &graph, ArrayRef<Expr> roots, double elements) {
+bool isWorthFolding(const Graph &graph, ArrayRef<Expr> roots, double elements) {
   double read = 0;
   for (Expr node : nodesOf(roots))
     if (node->readsTensor())
       read += graph.typicalVolume(graph.tensors[node->id].shape);
-  return elements <= 2 * read + 1024;
-}
-
-/// `node == scale * accumulator + shift`. Null stands for 1 and for 0.
-struct Affine {
-  Expr node, scale = nullptr, shift = nullptr;
-};
-
-/// Extends `inner` over `user`, if that adds or scales by a constant that the
-/// weights can absorb.
-std::optional<Affine> extend(ExprPool &pool, Affine inner, Expr user,
-                             function_ref<bool(Expr)> isAbsorbable) {
-  using namespace arith;
-  if (!user->is<AddFOp, SubFOp, MulFOp, DivFOp>())
-    return std::nullopt;
-  bool isLeft = user->operands[0] == inner.node;
-  Expr other = user->operands[isLeft ? 1 : 0];
-  if (!isAbsorbable(other) || (!isLeft && user->is<SubFOp, DivFOp>()))
-    return std::nullopt;
-  auto apply = [&](Expr part, double absent) {
-    ExprNode node = *user;
-    node.operands = {part ? part : pool.number(user->type, absent), other};
-    return pool.intern(std::move(node));
-  };
-  if (user->is<AddFOp, SubFOp>())
-    return Affine{user, inner.scale, apply(inner.shift, 0)};
-  return Affine{user, apply(inner.scale, 1),
-                inner.shift ? apply(inner.shift, 0) : nullptr};
-}
-
-void foldScale(Graph &graph, Stage &stage, std::vector<Stage> &before) {
-  std::optional<Contraction> contraction = matchContraction(stage);
-  if (!contraction || !isa<FloatType>(contraction->factors[0]->type))
-    return;
-  int side = graph.isKnown(contraction->factors[1]);
-  Expr weights = contraction->factors[side];
-  if (!graph.isKnown(weights))
-    return;
-  SmallVector<unsigned> weightLoops = loopsUsed(stage, weights);
-  auto isAbsorbable = [&](Expr expr) {
-    return (expr->kind == ExprNode::Constant || graph.isKnown(expr)) &&
-           llvm::all_of(loopsUsed(stage, expr), [&](unsigned loop) {
-             return llvm::is_contained(weightLoops, loop);
-           });
-  };
-
-  ExprPool &pool = graph.pool;
-  Expr &value = stage.stores[0].value;
-  Expr running = matchReduction(stage)->running;
-  Affine affine{running};
-  for (SmallVector<Expr> nodes = nodesOf(value);;) {
-    auto users = llvm::filter_to_vector(nodes, [&](Expr node) {
-      return llvm::is_contained(node->operands, affine.node);
-    });
-    std::optional<Affine> wider =
-        users.size() == 1 ? extend(pool, affine, users[0], isAbsorbable)
-                          : std::nullopt;
-    if (!wider)
-      break;
-    affine = *wider;
-  }
-  // A plain number costs one multiplication, and may be extreme.
-  if (!affine.scale || !graph.isKnown(affine.scale))
-    return;
-
-  Expr scale = materialize(graph, stage, affine.scale,
-                           loopsUsed(stage, affine.scale), "scale", before);
-  // Weights times an infinity would sum to NaN where the source has infinity.
-  Expr &stored = before.back().stores[0].value;
-  Type i1 = IntegerType::get(scale->type.getContext(), 1);
-  stored = pool.intern({ExprNode::Checked,
-                        scale->type,
-                        0,
-                        StringAttr::get(i1.getContext(), nonFiniteScaleMessage),
-                        std::nullopt,
-                        {},
-                        {pool.op<math::IsFiniteOp>(stored, i1), stored}});
-
-  Accumulator &sum = stage.accumulators[0];
-  sum.init = pool.op<arith::MulFOp>({sum.init, scale});
-  if (affine.shift)
-    sum.init = pool.op<arith::AddFOp>({sum.init, affine.shift});
-  contraction->factors[side] = pool.op<arith::MulFOp>({weights, scale});
-  sum.update = pool.op<arith::AddFOp>(
-      {running, pool.op<arith::MulFOp>(contraction->factors)});
-  value = pool.replace(value, affine.node, running);
+  return isWorthStoring(elements, read);
 }
 
 void hoistKnown(Graph &graph, Stage &stage, std::vector<Stage> &before) {
@@ -108,15 +20,20 @@ void hoistKnown(Graph &graph, Stage &stage, std::vector<Stage> &before) {
     if (!graph.isKnown(node))
       llvm::append_range(candidates, node->operands);
   DenseMap<Expr, Expr> hoisted;
-  for (Expr candidate : candidates) {
+  for (size_t next = 0; next < candidates.size(); ++next) {
+    Expr candidate = candidates[next];
     if (candidate->kind != ExprNode::Op || hoisted.count(candidate) ||
         !graph.isKnown(candidate))
       continue;
+    if (narrowCore(graph, stage, candidate) != candidate) {
+      llvm::append_range(candidates, candidate->operands);
+      continue;
+    }
     SmallVector<unsigned> loops = loopsUsed(stage, candidate);
     SmallVector<Index> extents = llvm::map_to_vector(
         loops, [&](unsigned loop) { return stage.extents[loop]; });
     if (isStatic(extents) &&
-        isWorthStoring(graph, candidate, graph.typicalVolume(extents)))
+        isWorthFolding(graph, candidate, graph.typicalVolume(extents)))
       hoisted[candidate] =
           materialize(graph, stage, candidate, loops, "constant", before);
   }
@@ -127,6 +44,50 @@ void hoistKnown(Graph &graph, Stage &stage, std::vector<Stage> &before) {
 
 } // namespace
 
+Expr narrowCore(const Graph &graph, const Stage &stage, Expr expr) {
+  using namespace arith;
+  // Fewer elements than this take no room to speak of, and a longer way would
+  // cost more than the bytes save.
+  constexpr double fewElements = 1024;
+  constexpr int mostSteps = 5;
+  SmallVector<unsigned> loops = loopsUsed(stage, expr);
+  double elements = 1;
+  for (unsigned loop : loops)
+    elements *= graph.typical(stage.extents[loop]);
+  Expr core = expr, part = expr;
+  for (int step = 0; elements > fewElements && step < mostSteps &&
+                     part->is<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp,
+                              AddIOp, SubIOp, AddFOp, SubFOp, MulFOp>();
+       ++step) {
+    auto large = llvm::filter_to_vector(part->operands, [&](Expr operand) {
+      return loopsUsed(stage, operand) == loops;
+    });
+    if (large.size() != 1)
+      break;
+    part = large.front();
+    if (storageBytes(part->type) < storageBytes(core->type))
+      core = part;
+  }
+  return core;
+}
+
+bool isChosenByCall(const Index &index) {
+  bool usesLoop = false;
+  index.forEachVariable([&](int id) { usesLoop |= id >= 0; });
+  return !usesLoop && !index.constant();
+}
+
+bool isKnownSlice(const Graph &graph, Expr expr) {
+  if (expr->kind != ExprNode::Load || expr->isGuarded() ||
+      !graph.tensors[expr->id].isKnown())
+    return false;
+  return llvm::all_of(expr->indices, [](const Index &index) {
+    bool usesSymbol = false;
+    index.forEachVariable([&](int id) { usesSymbol |= id < 0; });
+    return !usesSymbol || isChosenByCall(index);
+  });
+}
+
 Expr materialize(Graph &graph, const Stage &owner, Expr expr,
                  ArrayRef<unsigned> loops, StringRef role,
                  std::vector<Stage> &stages) {
@@ -135,12 +96,26 @@ Expr materialize(Graph &graph, const Stage &owner, Expr expr,
     shape.push_back(owner.extents[loop]);
     indices.push_back(owner.loop(loop));
   }
+  // Where the call picks one of a stack of weights, all are made beforehand.
+  SmallVector<unsigned> picked;
+  if (isStatic(shape) && isKnownSlice(graph, expr))
+    for (auto [dimension, index] : llvm::enumerate(expr->indices))
+      if (isChosenByCall(index)) {
+        shape.insert(shape.begin() + picked.size(),
+                     graph.tensors[expr->id].shape[dimension]);
+        indices.insert(indices.begin() + picked.size(), index);
+        picked.push_back(dimension);
+      }
   stages.push_back(
       graph.makeHelper(owner, role, shape, [&](ArrayRef<Index> at) {
         SmallVector<Index> point(owner.extents.size());
-        for (auto [loop, index] : llvm::zip_equal(loops, at))
+        for (auto [loop, index] :
+             llvm::zip_equal(loops, at.drop_front(picked.size())))
           point[loop] = index;
-        return graph.pool.atLoops(expr, point);
+        ExprNode value = *graph.pool.atLoops(expr, point);
+        for (auto [dimension, index] : llvm::zip_first(picked, at))
+          value.indices[dimension] = index;
+        return graph.pool.intern(std::move(value));
       }));
   return graph.load(stages.back().result, indices);
 }
@@ -151,7 +126,8 @@ void markKnownStages(Graph &graph) {
     SmallVector<Expr> roots = stage.roots();
     if (result.role == Tensor::Temporary && isStatic(stage.extents) &&
         graph.readsOnlyKnown(roots) && contains(roots, ExprNode::Load) &&
-        isWorthStoring(graph, roots, graph.typicalVolume(result.shape)))
+        (stage.storesWindow() ||
+         isWorthFolding(graph, roots, graph.typicalVolume(result.shape))))
       result.role = Tensor::Folded;
   }
 }
@@ -188,13 +164,6 @@ void shareKnownTensors(Graph &graph) {
   }
   llvm::erase_if(graph.stages, [&](const Stage &stage) {
     return twins.contains(stage.result);
-  });
-}
-
-void foldScalesIntoWeights(Graph &graph) {
-  graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
-    if (!graph.tensors[stage.result].isKnown())
-      foldScale(graph, stage, before);
   });
 }
 

@@ -14,21 +14,12 @@ std::optional<int> imageSide(const Stage &stage,
   return std::nullopt;
 }
 
-std::optional<Convolution::Direction>
-directionOf(const Stage &stage, const Index &index, unsigned dimension) {
-  for (unsigned output = 0; output < stage.parallelLoops; ++output)
-    for (unsigned tap = stage.parallelLoops; tap < stage.extents.size();
-         ++tap) {
-      std::optional<int64_t> taps = stage.extents[tap].constant();
-      // A lone window has to be cut off at a known place.
-      const Index &outputs = stage.extents[output];
-      bool isUsable =
-          outputs.constant() ? outputs != 1 : outputs.bounds().high >= 8;
-      if (taps && *taps > 1 && *taps < 64 && isUsable &&
-          index == stage.loop(output) + stage.loop(tap))
-        return Convolution::Direction{output, tap, dimension, int(*taps)};
-    }
-  return std::nullopt;
+bool isTransformable(const Stage &stage, const Convolution::Window &window) {
+  int64_t taps = stage.extents[window.tapLoop].constant().value_or(0);
+  // A lone window has to be cut off at a known place.
+  const Index &outputs = stage.extents[window.outputLoop];
+  return window.isDense() && taps > 1 && taps < 64 &&
+         (outputs.constant() || outputs.bounds().high >= 8);
 }
 
 } // namespace
@@ -44,7 +35,8 @@ llvm::Expected<Convolution> matchConvolution(const Stage &stage) {
   };
   Contraction contraction = *matchContraction(stage);
   int side = *imageSide(stage, contraction);
-  Convolution conv{contraction.factors[side], contraction.factors[1 - side]};
+  Convolution conv{
+      {}, contraction.factors[side], contraction.factors[1 - side]};
   if (!isa<FloatType>(conv.image->type))
     return refuse("integers are never transformed");
   conv.imageLoad = slidingLoad(stage, conv.image);
@@ -54,36 +46,21 @@ llvm::Expected<Convolution> matchConvolution(const Stage &stage) {
   if (llvm::is_contained(stage.extents, Index(0)))
     return refuse("it is empty");
 
-  ArrayRef<Index> indices = conv.imageLoad->indices;
-  SmallVector<unsigned> filterLoops = loopsUsed(stage, conv.filter), taken;
-  for (unsigned dimension = indices.size(); dimension-- > 0;) {
-    std::optional<Convolution::Direction> direction =
-        directionOf(stage, indices[dimension], dimension);
-    if (!direction || conv.directions.size() == 2 ||
-        llvm::is_contained(filterLoops, direction->outputLoop))
-      continue;
-    auto usesEither = [&](const Index &index) {
-      return index.uses(direction->outputLoop) ||
-             index.uses(direction->tapLoop);
-    };
-    if (llvm::count_if(indices, usesEither) != 1)
-      continue;
-    conv.directions.insert(conv.directions.begin(), *direction);
-    taken.append({direction->outputLoop, direction->tapLoop});
-  }
-  if (conv.directions.empty())
+  SmallVector<unsigned> filterLoops = loopsUsed(stage, conv.filter);
+  SmallVector<LoopUse> uses;
+  for (unsigned loop = 0; loop < stage.extents.size(); ++loop)
+    uses.push_back(
+        {llvm::is_contained(filterLoops, loop), loop >= stage.parallelLoops});
+  static_cast<ConvolutionLoops &>(conv) = classifyLoops(
+      conv.imageLoad->indices, uses,
+      [&](const Convolution::Window &window, size_t accepted) {
+        return accepted < 2 && isTransformable(stage, window);
+      },
+      [&](unsigned loop) { return stage.extents[loop] == 1; });
+  if (conv.windows.empty())
     return refuse("it is strided or dilated");
-
-  SmallVector<unsigned> imageLoops = loopsUsed(stage, conv.image);
-  for (unsigned loop = 0; loop < stage.extents.size(); ++loop) {
-    if (llvm::is_contained(taken, loop) || stage.extents[loop] == 1)
-      continue;
-    (loop >= stage.parallelLoops             ? conv.channelLoops
-     : !llvm::is_contained(imageLoops, loop) ? conv.filterLoops
-     : llvm::is_contained(filterLoops, loop) ? conv.groupLoops
-                                             : conv.batchLoops)
-        .push_back(loop);
-  }
+  for (const Convolution::Window &window : conv.windows)
+    conv.taps.push_back(*stage.extents[window.tapLoop].constant());
   return conv;
 }
 

@@ -58,7 +58,7 @@ private:
     bool isInnermost =
         loop + 1 == stage.parallelLoops || loop + 1 == stage.extents.size();
     if (mod(stage.extents[loop], inner) != 0 || stage.extents[loop] == 0 ||
-        stage.extents.size() >= maxLoops ||
+        stage.extents.size() >= maxLoops || stage.storesWindow() ||
         (isInnermost && inner < minInnermostTrips))
       return false;
     if (loop >= stage.parallelLoops)

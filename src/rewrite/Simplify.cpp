@@ -1,6 +1,8 @@
 #include "rewrite/Simplify.h"
 #include "graph/Reduction.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "rewrite/Constants.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace tw {
 namespace {
@@ -75,15 +77,38 @@ void prependSources(Stage &stage, const Stage &earlier) {
   stage.sources.insert(stage.sources.begin(), merged.begin(), merged.end());
 }
 
+/// A gather from a widened table becomes one from the narrow table.
+bool tryWidenAfterGather(Graph &graph, const Stage &producer, Stage &consumer) {
+  Expr value = producer.stores[0].value,
+       core = narrowCore(graph, producer, value);
+  if (core == value || !graph.isKnown(value) || !isPlainLoad(core) ||
+      producer.reads().size() != 1 || core->indices != producer.loops() ||
+      graph.tensors[core->id].shape != producer.extents ||
+      contains(value, ExprNode::Position))
+    return false;
+  graph.rewrite(consumer, [&](Expr, ExprNode &node) -> Expr {
+    if (node.kind != ExprNode::Gather || node.id != producer.result)
+      return nullptr;
+    node.id = core->id, node.type = core->type;
+    return graph.pool.replace(value, core, graph.pool.intern(node));
+  });
+  return true;
+}
+
 bool tryInline(Graph &graph, const Stage &producer, Stage &consumer,
                bool isOnlyReader) {
   Expr value = producer.stores[0].value;
   SmallVector<Expr> reads = readsOf(consumer, producer.result);
+  if (llvm::all_of(reads,
+                   [](Expr read) { return read->kind == ExprNode::Gather; }))
+    return tryWidenAfterGather(graph, producer, consumer);
   if (!llvm::all_of(reads, isPlainLoad) || consumer.standsAlone ||
       !indicesStaySmall(value, reads))
     return false;
   if (!isFree(value)) {
     bool becomesKnown = graph.isKnown(value);
+    // Stored for all its readers, it would be stored wide.
+    isOnlyReader |= becomesKnown && narrowCore(graph, producer, value) != value;
     if (!isOnlyReader || reads.size() != 1 ||
         !(becomesKnown || readsOnce(graph, consumer, reads[0])) ||
         nodesOf(value).size() + nodesOf(consumer.roots()).size() > maxBodyNodes)
@@ -150,8 +175,8 @@ bool isPermutation(const Stage &producer, const Stage &consumer, Expr read) {
 
 bool tryEpilogue(Graph &graph, const Stage &producer, Stage &consumer) {
   SmallVector<Expr> reads = readsOf(consumer, producer.result);
-  if (consumer.reduces() || reads.size() != 1 || !isPlainLoad(reads[0]) ||
-      !isPermutation(producer, consumer, reads[0]) ||
+  if (consumer.reduces() || consumer.storesWindow() || reads.size() != 1 ||
+      !isPlainLoad(reads[0]) || !isPermutation(producer, consumer, reads[0]) ||
       nodesOf({consumer.stores[0].value, producer.stores[0].value}).size() >
           maxEpilogueNodes)
     return false;
@@ -196,7 +221,9 @@ void forwardOutputs(Graph &graph) {
 void removeDeadStages(Graph &graph) {
   std::vector<bool> live(graph.tensors.size());
   for (const Stage &stage : llvm::reverse(graph.stages)) {
-    if (graph.tensors[stage.result].role == Tensor::Output)
+    const Tensor &result = graph.tensors[stage.result];
+    if (result.role == Tensor::Output ||
+        (result.role == Tensor::Part && live[result.whole]))
       live[stage.result] = true;
     if (live[stage.result])
       for (Expr read : stage.reads())
@@ -250,6 +277,13 @@ void widenSums(Graph &graph) {
     value =
         pool.replace(value, sum->running, pool.convertFloat(running, narrow));
   }
+}
+
+void makeNamesUnique(Graph &graph) {
+  llvm::StringMap<unsigned> uses;
+  for (Stage &stage : graph.stages)
+    if (unsigned earlier = uses[stage.name]++)
+      stage.name += std::to_string(earlier + 1);
 }
 
 Stage detachOutput(Graph &graph, Stage &stage) {

@@ -26,4 +26,7 @@ Stage detachOutput(Graph &graph, Stage &stage);
 
 void removeDeadStages(Graph &graph);
 
+/// Numbers the later ones of the stages that share a name.
+void makeNamesUnique(Graph &graph);
+
 } // namespace tw

@@ -6,14 +6,6 @@
 namespace tw {
 namespace {
 
-constexpr StringLiteral softmaxMark = "tw.softmax";
-
-void mark(ExprNode &node) {
-  Builder builder(node.type.getContext());
-  node.attribute = builder.getDictionaryAttr(
-      builder.getNamedAttr(softmaxMark, builder.getUnitAttr()));
-}
-
 /// Whether `peak`, a load of the result of `maximum`, covers the element `x`.
 bool isPeakOf(Graph &graph, const Stage &stage, Expr x, Expr peak,
               const Stage &maximum) {
@@ -44,12 +36,12 @@ void markShiftedExponentials(Graph &graph) {
           peak->kind == ExprNode::Load ? producers.lookup(peak->id) : nullptr;
       if (!maximum || !isPeakOf(graph, stage, x, peak, *maximum))
         return nullptr;
-      mark(node);
+      node.hint = ExprNode::NotPositive;
       if (readers[peak->id].size() == 1 &&
           graph.tensors[peak->id].role == Tensor::Temporary &&
           stage.roots() == SmallVector<Expr>{old}) {
         ExprNode combine = *maximum->accumulators[0].update;
-        mark(combine);
+        combine.hint = ExprNode::EitherZero;
         maximum->accumulators[0].update = graph.pool.intern(std::move(combine));
       }
       return nullptr;
@@ -88,11 +80,6 @@ void multiplyByReciprocals(Graph &graph) {
 }
 
 } // namespace
-
-bool hasSoftmaxMark(Expr node) {
-  auto attributes = dyn_cast_if_present<DictionaryAttr>(node->attribute);
-  return attributes && attributes.contains(softmaxMark);
-}
 
 void simplifySoftmaxes(Graph &graph) {
   markShiftedExponentials(graph);

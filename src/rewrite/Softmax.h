@@ -5,11 +5,6 @@
 
 namespace tw {
 
-/// On an `exp`: its argument is not positive. On a maximum: either zero will
-/// do.
-
-bool hasSoftmaxMark(Expr node);
-
 /// Marks `exp(x - max(x))`. Where a row of exponentials is divided by one
 /// number, multiplies by its reciprocal; other quotients may be exact, and stay
 /// so.

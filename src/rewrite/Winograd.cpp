@@ -1,140 +1,10 @@
 #include "rewrite/Winograd.h"
 #include "graph/Reduction.h"
+#include "graph/WinogradTransform.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "symbolic/WinogradMatrices.h"
 
 namespace tw {
 namespace {
-
-using Matrix = std::vector<std::vector<Rational>>;
-
-/// Unlike the program's own `math.fma`, this is fused only where the CPU can.
-Expr multiplyAdd(ExprPool &pool, Expr a, Expr b, Expr addend) {
-  ExprNode node = *pool.op<math::FmaOp>({a, b, addend});
-  node.attribute = UnitAttr::get(a->type.getContext());
-  return pool.intern(std::move(node));
-}
-
-/// Multiplies by a constant matrix with few operations. The points come in
-/// pairs of opposite sign, so rows and columns do too, and share their sums.
-class Multiplier {
-public:
-  Multiplier(ExprPool &pool, const Matrix &matrix)
-      : pool(pool), matrix(matrix) {}
-
-  SmallVector<Expr> apply(ArrayRef<Expr> inputs) {
-    SmallVector<Expr> outputs;
-    for (size_t row = 0; row < matrix.size(); ++row) {
-      if (row + 1 == matrix.size() || !mirrors(matrix[row], matrix[row + 1])) {
-        outputs.push_back(combinePairs(matrix[row], inputs));
-        continue;
-      }
-      Terms same, opposite;
-      for (auto [a, b, input] :
-           llvm::zip_equal(matrix[row], matrix[row + 1], inputs))
-        if (a != 0)
-          (a == b ? same : opposite).emplace_back(a, input);
-      Expr even = sum(same);
-      Rational factor = opposite.back().first;
-      for (auto &term : opposite)
-        term.first = term.first / factor;
-      Expr odd = sum(opposite);
-      outputs.append(
-          {addScaled(even, factor, odd), addScaled(even, -factor, odd)});
-      ++row;
-    }
-    return outputs;
-  }
-
-private:
-  using Terms = SmallVector<std::pair<Rational, Expr>>;
-
-  static bool mirrors(ArrayRef<Rational> a, ArrayRef<Rational> b) {
-    bool same = false, opposite = false;
-    for (auto [x, y] : llvm::zip_equal(a, b)) {
-      if (x != y && x != -y)
-        return false;
-      if (x != 0)
-        (x == y ? same : opposite) = true;
-    }
-    return same && opposite;
-  }
-
-  bool columnsMirror(size_t column) const {
-    return column + 1 < matrix[0].size() &&
-           llvm::all_of(matrix, [&](const auto &row) {
-             return row[column] == row[column + 1] ||
-                    row[column] == -row[column + 1];
-           });
-  }
-
-  Expr combinePairs(ArrayRef<Rational> row, ArrayRef<Expr> inputs) {
-    Terms terms;
-    for (size_t column = 0; column < row.size(); ++column) {
-      Rational weight = row[column];
-      if (weight == 0)
-        continue;
-      Expr input = inputs[column];
-      if (columnsMirror(column)) {
-        ++column;
-        input = addScaled(input, row[column] / weight, inputs[column]);
-      }
-      terms.emplace_back(weight, input);
-    }
-    return sum(terms);
-  }
-
-  Expr number(Rational value, Type type) {
-    return pool.constant(FloatAttr::get(
-        type, value.round(cast<FloatType>(type).getFloatSemantics())));
-  }
-
-  Expr addScaled(Expr base, Rational weight, Expr term) {
-    if (weight == 1)
-      return pool.op<arith::AddFOp>({base, term});
-    if (weight == -1)
-      return pool.op<arith::SubFOp>({base, term});
-    return multiplyAdd(pool, term, number(weight, term->type), base);
-  }
-
-  Expr sum(Terms terms) {
-    // Starting from a weight of one saves a multiplication.
-    auto *plain =
-        llvm::find_if(terms, [](const auto &term) { return term.first == 1; });
-    if (plain != terms.end())
-      std::swap(*plain, terms.front());
-    auto [weight, total] = terms.front();
-    if (weight != 1)
-      total = pool.op<arith::MulFOp>({total, number(weight, total->type)});
-    for (auto [factor, term] : llvm::drop_begin(terms))
-      total = addScaled(total, factor, term);
-    return total;
-  }
-
-  ExprPool &pool;
-  const Matrix &matrix;
-};
-
-/// `vertical * input * transpose(horizontal)`, handed to `use` as each row is
-/// finished. Code is emitted in this order, which keeps few values alive.
-void transform(ExprPool &pool, const Matrix &vertical, const Matrix &horizontal,
-               function_ref<Expr(int, int)> input,
-               function_ref<void(int, int, Expr)> use) {
-  SmallVector<SmallVector<Expr>> rows(vertical.size());
-  for (size_t j = 0; j < horizontal[0].size(); ++j) {
-    SmallVector<Expr> column;
-    for (size_t i = 0; i < vertical[0].size(); ++i)
-      column.push_back(input(i, j));
-    for (auto [row, value] :
-         llvm::zip_equal(rows, Multiplier(pool, vertical).apply(column)))
-      row.push_back(value);
-  }
-  for (auto [i, row] : llvm::enumerate(rows))
-    for (auto [j, value] :
-         llvm::enumerate(Multiplier(pool, horizontal).apply(row)))
-      use(i, j, value);
-}
 
 /// The new stages keep the convolution's loops, by number. An output loop
 /// counts tiles; one that a stage does not need has a single trip.
@@ -144,14 +14,15 @@ public:
            ArrayRef<int> outputs, std::vector<Stage> &before)
       : graph(graph), pool(graph.pool), source(source), conv(conv),
         before(before), tiled(source.extents), type(conv.image->type) {
-    if (conv.directions.size() == 1)
+    if (conv.windows.size() == 1)
       matrices.push_back(accurateMatrices(1, 1));
-    for (auto [direction, m] : llvm::zip_equal(conv.directions, outputs)) {
-      matrices.push_back(accurateMatrices(m, direction.taps));
+    for (auto [direction, m, r] :
+         llvm::zip_equal(conv.windows, outputs, conv.taps)) {
+      matrices.push_back(accurateMatrices(m, r));
       tiled[direction.outputLoop] = ceilDiv(tiled[direction.outputLoop], m);
     }
     SmallVector<unsigned> tiles =
-        llvm::map_to_vector(conv.directions, [](const auto &direction) {
+        llvm::map_to_vector(conv.windows, [](const auto &direction) {
           return direction.outputLoop;
         });
     auto join = [](auto... parts) {
@@ -174,18 +45,18 @@ public:
 private:
   int points() const { return matrices[0].alpha() * matrices[1].alpha(); }
   const WinogradMatrices &matricesOf(size_t direction) const {
-    return matrices[direction + 2 - conv.directions.size()];
+    return matrices[direction + 2 - conv.windows.size()];
   }
   /// Of the two coordinates in a window, that of `direction`.
   int along(size_t direction, int i, int j) const {
-    return direction + 1 == conv.directions.size() ? j : i;
+    return direction + 1 == conv.windows.size() ? j : i;
   }
 
   Stage helper(StringRef role, ArrayRef<Index> extents) {
     Stage stage{SmallVector<Index, 4>(extents), unsigned(extents.size())};
     stage.name = source.name + "." + role.str();
     stage.sources = source.sources;
-    stage.isHelper = true;
+    stage.isAdded = true;
     stage.staysWithConsumer = true;
     return stage;
   }
@@ -214,7 +85,7 @@ private:
     for (auto [position, loop] : llvm::enumerate(loops))
       at[loop] = stage.loop(position);
     stage.result = graph.addTensor(type, element(points(), tiled, loops));
-    transform(
+    transformWindow(
         pool, matrices[0].*matrix, matrices[1].*matrix,
         [&](int i, int j) { return input(at, i, j); },
         [&](int i, int j, Expr value) {
@@ -228,7 +99,7 @@ private:
     TensorId result = addTransform(
         "filter", filterLoops, &WinogradMatrices::g,
         [&](SmallVector<Index> at, int i, int j) {
-          for (auto [number, direction] : llvm::enumerate(conv.directions))
+          for (auto [number, direction] : llvm::enumerate(conv.windows))
             at[direction.tapLoop] = along(number, i, j);
           return pool.atLoops(conv.filter, at);
         });
@@ -243,12 +114,12 @@ private:
   Expr paddedImage() {
     TensorId tensor = conv.imageLoad->id;
     SmallVector<Index, 4> used(graph.tensors[tensor].shape), shape = used;
-    for (auto [number, direction] : llvm::enumerate(conv.directions)) {
+    for (auto [number, direction] : llvm::enumerate(conv.windows)) {
       used[direction.dimension] =
-          source.extents[direction.outputLoop] + direction.taps - 1;
+          source.extents[direction.outputLoop] + conv.taps[number] - 1;
       shape[direction.dimension] =
-          tiled[direction.outputLoop] * matricesOf(number).m + direction.taps -
-          1;
+          tiled[direction.outputLoop] * matricesOf(number).m +
+          conv.taps[number] - 1;
     }
     auto append = [&](StringRef role, ArrayRef<Index> extents, auto value) {
       Stage &stage =
@@ -285,7 +156,7 @@ private:
     return addTransform(
         "input", imageLoops, &WinogradMatrices::bt,
         [&](SmallVector<Index> at, int i, int j) {
-          for (auto [number, direction] : llvm::enumerate(conv.directions))
+          for (auto [number, direction] : llvm::enumerate(conv.windows))
             at[direction.outputLoop] =
                 at[direction.outputLoop] * matricesOf(number).m +
                 along(number, i, j);
@@ -296,6 +167,7 @@ private:
   TensorId multiply(TensorId image, TensorId filter) {
     Stage stage = helper("product", element(points(), tiled, productLoops));
     llvm::append_range(stage.extents, extentsOf(conv.channelLoops));
+    stage.isMagnified = true;
     SmallVector<Index> at(tiled.size());
     unsigned position = 1;
     for (unsigned loop :
@@ -322,7 +194,7 @@ private:
     source.accumulators.clear();
     source.stores.clear();
     SmallVector<Index, 4> at = source.loops();
-    transform(
+    transformWindow(
         pool, matrices[0].at, matrices[1].at,
         [&](int i, int j) {
           return graph.load(
@@ -330,7 +202,7 @@ private:
         },
         [&](int i, int j, Expr sum) {
           SmallVector<Index, 4> pixel = at;
-          for (auto [number, direction] : llvm::enumerate(conv.directions))
+          for (auto [number, direction] : llvm::enumerate(conv.windows))
             pixel[direction.outputLoop] =
                 at[direction.outputLoop] * matricesOf(number).m +
                 along(number, i, j);
@@ -366,7 +238,7 @@ std::string variantName(const Convolution &conv, ArrayRef<int> outputs) {
            (first == last ? "" : "x" + std::to_string(last));
   };
   return "F_" + spell(outputs.front(), outputs.back()) + "_" +
-         spell(conv.directions.front().taps, conv.directions.back().taps);
+         spell(conv.taps.front(), conv.taps.back());
 }
 
 void applyWinograd(Graph &graph, Stage &stage, const Convolution &conv,
@@ -374,6 +246,18 @@ void applyWinograd(Graph &graph, Stage &stage, const Convolution &conv,
   stage.algorithm = "winograd " + variantName(conv, outputs);
   stage.sourceFlops = 2 * graph.typicalVolume(stage.extents);
   Rewriter(graph, stage, conv, outputs, before).run();
+  stage.overhangs = stage.storesWindow();
+}
+
+void bindWrittenTransforms(Graph &graph) {
+  auto readers = graph.readers();
+  for (Stage &stage : graph.stages) {
+    ArrayRef<unsigned> users = readers[stage.result];
+    if (users.size() != 1 || !graph.stages[users[0]].storesWindow())
+      continue;
+    stage.isMagnified = stage.reduces() && !graph.stages[users[0]].isAdded;
+    stage.staysWithConsumer |= stage.isMagnified || !stage.reduces();
+  }
 }
 
 } // namespace tw

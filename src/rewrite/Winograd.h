@@ -11,6 +11,10 @@ namespace tw {
 void applyWinograd(Graph &graph, Stage &stage, const Convolution &conv,
                    ArrayRef<int> outputs, std::vector<Stage> &before);
 
+/// Where the program itself has Winograd's transforms, ties the product and the
+/// padding to them, as `applyWinograd` does.
+void bindWrittenTransforms(Graph &graph);
+
 /// Such as `F_4_3`, or `F_4x2_3` where the directions differ.
 std::string variantName(const Convolution &conv, ArrayRef<int> outputs);
 

@@ -6,15 +6,6 @@
 namespace tw {
 namespace {
 
-// Measured on one core, with the prefetchers following.
-constexpr double level2BytesPerCycle = 28, level3BytesPerCycle = 12,
-                 memoryBytesPerCycle = 6;
-/// Starting a run of addresses costs as much as this many bytes of it.
-constexpr double runStartBytes = 400;
-/// The runs that the prefetchers follow side by side.
-constexpr double maxStreams = 8;
-constexpr double launchCycles = 200, taskCycles = 40, wakeCycles = 2500;
-
 int offsetVariable(unsigned loop) { return firstTileVariable - 2 * loop; }
 int sizeVariable(unsigned loop) { return offsetVariable(loop) - 1; }
 
@@ -38,16 +29,11 @@ bool canStartAtPanel(const Index &offset, int64_t width, int64_t extent) {
   });
 }
 
-/// The share of `bytes`, used over and over, that a cache fails to keep.
-double missRatio(double bytes, double capacity) {
-  return std::clamp((bytes - 0.55 * capacity) / capacity, 0.0, 1.0);
-}
-
 } // namespace
 
-CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
-                     const Target &target, ArrayRef<unsigned> stages)
-    : graph(graph), target(target) {
+CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
+    : graph(setting.graph), target(setting.target),
+      weightBytes(setting.weightBytes) {
   const Stage &root = graph.stages[stages.back()];
   Box tile;
   for (auto [loop, extent] : llvm::enumerate(root.extents)) {
@@ -66,7 +52,7 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
   SmallVector<TensorId> touched;
   for (const Step &step : plan.steps) {
     const Stage &stage = graph.stages[stages[step.node]];
-    const RegisterTile &registers = registerTiles[stages[step.node]];
+    const RegisterTile &registers = setting.registerTiles[stages[step.node]];
     const Node &node = described.nodes[step.node];
     StepModel model{&stage, &registers, sizesOf(step.tile),
                     loopsMoving(step.tile)};
@@ -87,10 +73,11 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
       finish.push_back(store.value);
     for (const Accumulator &accumulator : stage.accumulators)
       finish.push_back(accumulator.init), updates.push_back(accumulator.update);
-    model.bodyCycles = bodyCycles(updates, registers.vectorLoop);
+    model.bodyCycles = bodyCycles(target.costs, updates, registers.vectorLoop);
     model.finishCycles =
-        bodyCycles(finish, registers.vectorLoop, stage.stores.size()) +
-        1.5 * registers.transposes;
+        bodyCycles(target.costs, finish, registers.vectorLoop,
+                   stage.stores.size()) +
+        target.costs.transposeCyclesPerVector * registers.transposes;
     steps.push_back(std::move(model));
     llvm::append_range(touched, described.tensors[step.node]);
 
@@ -128,8 +115,9 @@ CostModel::CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
 class CostModel::Estimate {
 public:
   Estimate(const CostModel &model, Kernel &kernel)
-      : model(model), graph(model.graph), target(model.target), kernel(kernel),
-        sizes(model.rootExtents), trips(sizes.size(), 1) {
+      : model(model), graph(model.graph), target(model.target),
+        costs(target.costs), kernel(kernel), sizes(model.rootExtents),
+        trips(sizes.size(), 1) {
     for (unsigned loop : kernel.order) {
       sizes[loop] = std::min(kernel.tileSizes[loop], sizes[loop]);
       trips[loop] = llvm::divideCeil(model.rootExtents[loop], sizes[loop]);
@@ -142,7 +130,7 @@ public:
     bool isSweep = llvm::none_of(model.steps, [](const StepModel &step) {
       return step.tile->columnOperand || step.stage->storesWindow();
     });
-    double streamedShare = isSweep ? 1 : 0.4;
+    double streamedShare = isSweep ? 1 : costs.streamedFootprint;
     for (const StepModel &step : model.steps)
       for (const Operand &operand : step.operands)
         if (operand.isWritten || !(operand.isScratch || operand.wasRead))
@@ -155,7 +143,7 @@ public:
   }
 
   void run() {
-    double work = tasks * taskCycles;
+    double work = tasks * costs.taskCycles;
     kernel.rowsOutside.clear();
     for (const StepModel &step : model.steps) {
       bool mayChoose = step.tile->columnOperand || step.tile->transposes;
@@ -169,7 +157,8 @@ public:
       work += std::min(outside, inside);
     }
     // Each thread has its own scratch, so more of it crowds the shared cache.
-    work *= 1 + 0.06 * std::log2(1 + scratchBytes / target.level2Bytes);
+    work *= 1 + costs.scratchCrowding *
+                    std::log2(1 + scratchBytes / target.level2Bytes);
     // The slowest thread decides, and small tasks even out delays.
     double fullTasks = 1;
     for (unsigned loop : kernel.order)
@@ -177,19 +166,26 @@ public:
         fullTasks *= double(model.rootExtents[loop]) / sizes[loop];
     double share = std::min(std::ceil(tasks / threads) / fullTasks,
                             1 / threads + 0.5 / fullTasks);
-    double shared = work * (share + 0.03 / tasks) + wakeCycles;
-    kernel.isThreaded = tasks > 1 && work > 4 * wakeCycles;
+    double shared =
+        work * (share + costs.taskImbalance / tasks) + costs.wakeCycles;
+    kernel.isThreaded = tasks > 1 && work > 4 * costs.wakeCycles;
     kernel.cycles =
-        launchCycles + (kernel.isThreaded && threads > 1 ? shared : work);
+        costs.launchCycles + (kernel.isThreaded && threads > 1 ? shared : work);
   }
 
 private:
+  /// The share of `bytes`, used over and over, that a cache fails to keep.
+  double missRatio(double bytes, double capacity) const {
+    return std::clamp((bytes - costs.usableCache * capacity) / capacity, 0.0,
+                      1.0);
+  }
+
   /// Whether the step's next run reads the same part of the operand again.
   bool staysFor(const StepModel &step, const Operand &operand) const {
     for (unsigned loop : llvm::reverse(kernel.order))
       if (trips[loop] > 1 && (step.loops >> loop & 1))
         return !(operand.loops >> loop & 1) &&
-               bytesOf(operand) < target.level2Bytes * 1.5;
+               bytesOf(operand) < target.level2Bytes * costs.largestResident;
     return false;
   }
 
@@ -220,8 +216,9 @@ private:
     double count = 1, whole = 1;
     for (unsigned loop : order) {
       double exact = double(model.rootExtents[loop]) / sizes[loop];
-      count *=
-          loops >> loop & 1 ? 0.85 * exact + 0.15 * trips[loop] : trips[loop];
+      count *= loops >> loop & 1
+                   ? std::lerp(exact, trips[loop], costs.raggedTile)
+                   : trips[loop];
       whole *= trips[loop];
     }
     // Threads that share an outer tile each compute what is hoisted to it.
@@ -258,11 +255,12 @@ private:
                                            tensor.elementBytes();
     // All the other weights pass through the cache before one is used again.
     if (tensor.isKnown())
-      total = std::max(total, graph.weightBytes);
-    double fromMemory = missRatio(2 * total, target.level3Bytes);
-    double perByte = fromMemory / memoryBytesPerCycle +
-                     (1 - fromMemory) / level3BytesPerCycle;
-    return bytes * perByte * (1 + runStartBytes / std::max(run, 4.0));
+      total = std::max(total, model.weightBytes);
+    double fromMemory =
+        missRatio(costs.level3Margin * total, target.level3Bytes);
+    double perByte = fromMemory / costs.memoryBytesPerCycle +
+                     (1 - fromMemory) / costs.level3BytesPerCycle;
+    return bytes * perByte * (1 + costs.runStartBytes / std::max(run, 4.0));
   }
 
   /// The bytes that enter the second cache when the step first touches the
@@ -280,7 +278,9 @@ private:
     double once = std::min(total, distinct);
     double lost = missRatio(workingSet + total, target.level2Bytes);
     // A small temporary is still there from the kernel that wrote it.
-    double cold = tensor.role == Tensor::Temporary ? std::max(lost, 0.3) : 1;
+    double cold = tensor.role == Tensor::Temporary
+                      ? std::max(lost, costs.coldTemporary)
+                      : 1;
     return once * cold + (distinct - once) * lost +
            (runs * bytes - distinct) * evicted;
   }
@@ -318,7 +318,7 @@ private:
   double computeCycles(const StepModel &step, const Shape &shape) const {
     const RegisterTile &tile = *step.tile;
     if (tile.columnOperand)
-      return shape.batches * productCycles(shape.rows, shape.columns,
+      return shape.batches * productCycles(costs, shape.rows, shape.columns,
                                            shape.depth,
                                            {tile.rows, tile.vectors},
                                            tile.lanes, step.finishCycles);
@@ -329,10 +329,11 @@ private:
         step.stage->reduces() ? vectors * shape.depth * step.bodyCycles : 0;
     bool acrossLanes =
         tile.vectorLoop && *tile.vectorLoop >= step.stage->parallelLoops;
-    double finish =
-        acrossLanes ? 12 + step.finishCycles : vectors * step.finishCycles;
+    double finish = acrossLanes ? costs.horizontalSumCycles + step.finishCycles
+                                : vectors * step.finishCycles;
     return shape.batches * rows *
-           (reduce + finish + 2 + 0.5 * step.stage->stores.size());
+           (reduce + finish + costs.rowCycles +
+            costs.storeAddressCycles * step.stage->stores.size());
   }
 
   double stepCycles(const StepModel &step, bool rowsOutside) const {
@@ -342,8 +343,9 @@ private:
     Shape shape = shapeOf(step);
     // Nothing hides the wait for a `stall`, and the prefetchers hide most
     // `memory`.
-    double compute = runs * (computeCycles(step, shape) + 10), memory = 0,
-           nearby = 0, stall = 0;
+    double compute =
+               runs * (computeCycles(step, shape) + costs.stepSetUpCycles),
+           memory = 0, nearby = 0, stall = 0;
     double panels = llvm::divideCeil(shape.columns, tile.width());
     double rowTiles = llvm::divideCeil(shape.rows, tile.rows);
 
@@ -355,29 +357,30 @@ private:
           tile.columnOperand && tile.columnOperand->id == operand.tensor;
       bool isPacked = graph.tensors[operand.tensor].layout.isBlocked();
       // A narrow walk breaks long runs, unless what it skips stays at hand.
-      bool walksNarrowly = isColumns ? !isPacked && shape.depth > maxStreams
+      bool walksNarrowly = isColumns ? !isPacked && shape.depth > costs.streams
                            : tile.transposes ? operand.isWritten != rowsOutside
                                              : !isRows && !rowsOutside;
       if (walksNarrowly && !isPacked && shape.columns > tile.width())
         run = std::min(run, tile.width() * element);
       double first =
           fetchCycles(operand, firstTouchBytes(step, operand, runs), run);
-      // A line that is written is fetched, and later written back.
       if (operand.isWritten && !operand.isScratch)
-        first *= 1.6;
+        first *= costs.writeFactor;
       // Weights are fetched a panel ahead only while several blocks of rows
       // pass.
       if (operand.isScratch || (isColumns && !tile.rowLoops.empty() &&
                                 (rowsOutside || rowTiles == 1)))
-        stall += (operand.isScratch ? 0.55 : 1) * first;
+        stall += (operand.isScratch ? costs.scratchStall : 1) * first;
       else
-        memory += isColumns && isPacked && rowTiles > 1 ? 0.7 * first : first;
+        memory += isColumns && isPacked && rowTiles > 1
+                      ? costs.prefetchedStall * first
+                      : first;
       if (!isRows && !isColumns) {
         // A sweep has too little work per byte to hide the second cache.
         if (operand.isScratch && !tile.columnOperand)
-          nearby += 6 * runs * bytesOf(operand) *
+          nearby += runs * bytesOf(operand) *
                     missRatio(workingSet, target.level1Bytes) /
-                    level2BytesPerCycle;
+                    costs.level2BytesPerCycle;
         continue;
       }
 
@@ -390,27 +393,33 @@ private:
       double kept =
           isRows == rowsOutside ? slice / (isRows ? rowTiles : panels) : slice;
       memory += fetchCycles(
-          operand, again * missRatio(1.15 * kept, target.level2Bytes), run);
+          operand,
+          again * missRatio(costs.level2Margin * kept, target.level2Bytes),
+          run);
       // No tile size keeps in the first cache what is used once.
       bool isStreamed =
           isColumns && !operand.isScratch && !staysFor(step, operand);
       nearby +=
-          (again * missRatio(1.5 * kept, target.level1Bytes) +
+          (again * missRatio(costs.level1Margin * kept, target.level1Bytes) +
            runs * bytesOf(operand) *
                (isStreamed ? 1 : missRatio(workingSet, target.level1Bytes))) /
-          level2BytesPerCycle;
+          costs.level2BytesPerCycle;
     }
     if (!tile.columnOperand)
-      return overlapped(compute + 0.08 * nearby, memory) + stall;
+      return overlapped(compute + costs.sweepLevel2Exposure * nearby, memory,
+                        costs.sweepExposure) +
+             stall;
     // The second cache keeps up until it is asked for half of its bandwidth.
-    compute += nearby * std::clamp(0.4 * (nearby / compute - 0.25), 0.08, 1.0);
-    // A product leaves most of the core's loads free.
-    return std::max(compute, memory) + 0.3 * std::min(compute, memory) + stall;
+    compute += nearby * std::clamp(costs.level2Slope *
+                                       (nearby / compute - costs.level2Knee),
+                                   costs.level2Exposure, 1.0);
+    return overlapped(compute, memory, costs.productExposure) + stall;
   }
 
   const CostModel &model;
   const Graph &graph;
   const Target &target;
+  const Costs &costs;
   Kernel &kernel;
   SmallVector<int64_t> sizes, trips;
   double tasks = 1, threads = 1, workingSet = 0, scratchBytes = 0;

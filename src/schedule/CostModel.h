@@ -6,12 +6,20 @@
 
 namespace tw {
 
+/// What a kernel's cost depends on, besides its own stages.
+struct Setting {
+  const Graph &graph;
+  ArrayRef<RegisterTile> registerTiles;
+  const Target &target;
+  /// All that a call reads of them, and that compete for the cache.
+  double weightBytes;
+};
+
 /// Plans the kernel once, with symbolic tile sizes, so that trying a tiling
 /// only evaluates numbers.
 class CostModel {
 public:
-  CostModel(const Graph &graph, ArrayRef<RegisterTile> registerTiles,
-            const Target &target, ArrayRef<unsigned> stages);
+  CostModel(const Setting &setting, ArrayRef<unsigned> stages);
 
   /// False where the planner cannot fuse one of the stages.
   bool isFusable() const { return fusable; }
@@ -45,6 +53,7 @@ private:
 
   const Graph &graph;
   const Target &target;
+  double weightBytes;
   SmallVector<int64_t> rootExtents, granules;
   std::vector<StepModel> steps;
   bool fusable = true;

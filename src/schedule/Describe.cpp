@@ -1,7 +1,6 @@
-// A schedule in words and numbers.
+#include "schedule/Describe.h"
 #include "graph/Reduction.h"
 #include "schedule/KernelPlan.h"
-#include "schedule/Scheduler.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -39,7 +38,7 @@ std::string algorithmOf(const Graph &graph, const Kernel &kernel) {
     if (!stage.algorithm.empty())
       named.push_back(stage.algorithm);
     else if (std::optional<Contraction> product = matchContraction(stage);
-             !stage.isHelper && product &&
+             !stage.isAdded && product &&
              product->factors[0] != product->factors[1])
       named.push_back("contraction");
   }
@@ -66,7 +65,7 @@ std::string describeStep(const Stage &stage, const Step &step,
 } // namespace
 
 void describeKernels(const Graph &graph, const Schedule &schedule,
-                     Report &report) {
+                     bool runsOnce, Report &report) {
   DenseMap<TensorId, unsigned> kernelOf;
   for (const Kernel &kernel : schedule.kernels) {
     const Stage &root = graph.stages[kernel.stages.back()];
@@ -89,7 +88,7 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
           describeStep(stage, step, schedule.registerTiles[position]));
       llvm::append_range(entry.remarks, stage.remarks);
       entry.flops +=
-          stage.isHelper ? 0 : stage.sourceFlops.value_or(flopsOf(stage));
+          stage.isAdded ? 0 : stage.sourceFlops.value_or(flopsOf(stage));
       entry.executedFlops += flopsOf(stage);
       for (const SourceOp &op : stage.sources) {
         llvm::erase(entry.ops, op);
@@ -105,6 +104,8 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
       seen.insert(stage.result);
     }
     touch(root.result);
+    if (!runsOnce)
+      entry.flops = entry.executedFlops = entry.bytes = 0;
     llvm::append_range(entry.remarks, kernel.remarks);
     kernelOf[root.result] = report.kernels.size();
     report.kernels.push_back(std::move(entry));

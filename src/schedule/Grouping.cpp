@@ -1,7 +1,9 @@
 #include "schedule/Grouping.h"
 #include "graph/Reduction.h"
+#include "schedule/KernelKeys.h"
 #include "schedule/TileSearch.h"
-#include <set>
+#include <map>
+#include <numeric>
 
 namespace tw {
 namespace {
@@ -11,12 +13,19 @@ constexpr size_t maxStages = 16;
 
 class Grouper {
 public:
-  Grouper(const Graph &graph, const Target &target, const Decisions &given,
-          ArrayRef<RegisterTile> tiles)
-      : graph(graph), target(target), given(given), tiles(tiles),
-        readers(graph.readers()), taken(graph.stages.size()) {
-    for (auto [position, stage] : llvm::enumerate(graph.stages))
+  Grouper(const Setting &setting, const Decisions &given, Searches &searches)
+      : setting(setting), graph(setting.graph), target(setting.target),
+        given(given), tiles(setting.registerTiles), keys(graph, tiles),
+        searches(searches), readers(graph.readers()),
+        taken(graph.stages.size()) {
+    DenseMap<TensorId, unsigned> producers;
+    for (auto [position, stage] : llvm::enumerate(graph.stages)) {
+      SmallVector<unsigned> &own = producersOf.emplace_back();
+      for (TensorId tensor : stage.tensorsRead())
+        if (producers.count(tensor) && !graph.tensors[tensor].isKnown())
+          own.push_back(producers.lookup(tensor));
       producers[stage.result] = position;
+    }
   }
 
   /// Grows a kernel from `root`, nearest producers first.
@@ -47,8 +56,7 @@ public:
     for (unsigned stage : kernel.stages)
       taken[stage] = true;
     if (isGiven && !decision->second.tileSizes.empty())
-      if (llvm::Error error =
-              applyTiling(graph, tiles, target, decision->second, kernel))
+      if (llvm::Error error = applyTiling(setting, decision->second, kernel))
         return error;
     return kernel;
   }
@@ -56,19 +64,11 @@ public:
   bool isTaken(unsigned stage) const { return taken[stage]; }
 
 private:
-  SmallVector<unsigned> producersOf(unsigned stage) const {
-    SmallVector<unsigned> found;
-    for (TensorId tensor : graph.stages[stage].tensorsRead())
-      if (producers.count(tensor) && !graph.tensors[tensor].isKnown())
-        found.push_back(producers.lookup(tensor));
-    return found;
-  }
-
   std::optional<unsigned> nearestProducer(const Kernel &kernel,
                                           unsigned limit) const {
     std::optional<unsigned> nearest;
     for (unsigned stage : kernel.stages)
-      for (unsigned producer : producersOf(stage))
+      for (unsigned producer : producersOf[stage])
         if (producer < limit && !llvm::is_contained(kernel.stages, producer))
           nearest = std::max(nearest.value_or(0), producer);
     return nearest;
@@ -76,7 +76,7 @@ private:
 
   StringRef obstacleTo(ArrayRef<unsigned> stages, unsigned producer) const {
     TensorId result = graph.stages[producer].result;
-    if (graph.tensors[result].role == Tensor::Output)
+    if (graph.tensors[result].isPinned())
       return "its result is an output";
     if (graph.stages[stages.back()].standsAlone)
       return "it reads what this kernel overwrites";
@@ -90,7 +90,7 @@ private:
   /// Adds `stage`, and the stages that stay with it.
   void include(SmallVector<unsigned> &stages, unsigned stage) const {
     stages.insert(llvm::upper_bound(stages, stage), stage);
-    for (unsigned producer : producersOf(stage))
+    for (unsigned producer : producersOf[stage])
       if (graph.stages[producer].staysWithConsumer &&
           !llvm::is_contained(stages, producer) &&
           obstacleTo(stages, producer).empty())
@@ -102,15 +102,20 @@ private:
     include(stages, added);
     if (stages.size() > maxStages)
       return std::nullopt;
-    return searchTiles(graph, tiles, target, stages);
+    auto [entry, isNew] = searches.try_emplace(
+        keys.of(stages).add(int64_t(setting.weightBytes)).digest());
+    if (isNew)
+      entry->second = searchTiles(setting, stages);
+    if (entry->second)
+      entry->second->stages = stages;
+    return entry->second;
   }
 
   const Kernel &alone(unsigned root) {
     auto [entry, isNew] = unfused.try_emplace(root);
     if (isNew) {
       std::optional<Kernel> kernel = search({}, root);
-      entry->second =
-          kernel ? *kernel : *searchTiles(graph, tiles, target, root);
+      entry->second = kernel ? *kernel : *searchTiles(setting, root);
     }
     return entry->second;
   }
@@ -135,21 +140,19 @@ private:
     double own = bytesOf(graph.stages[kernel.stages.back()].result);
     // A row's sum is small, but left outside it would keep the row in memory.
     double atStake = bytesOf(stage.result);
-    for (unsigned source : producersOf(producer))
+    for (unsigned source : producersOf[producer])
       if (TensorId id = graph.stages[source].result; readers[id].size() > 1)
         atStake = std::max(atStake, bytesOf(id));
-    return !hasWeights && !hasHalo && !stage.isHelper &&
-           !stage.storesWindow() &&
+    return !hasWeights && !hasHalo && !stage.isAdded && !stage.storesWindow() &&
            atStake > std::max<double>(1.9 * own, target.level2Bytes);
   }
 
   bool pays(const Kernel &kernel, unsigned producer, const Kernel &fused) {
-
     const Kernel &own = alone(producer);
     bool isLayer = llvm::any_of(
         own.stages, [&](unsigned stage) { return tiles[stage].columnOperand; });
     // A copy of dynamic size may be of any size.
-    bool isOpenEnded = graph.stages[producer].isHelper &&
+    bool isOpenEnded = graph.stages[producer].isAdded &&
                        !isStatic(graph.stages[producer].extents);
     if (isOpenEnded || dwarfs(producer, kernel))
       return fused.cycles <
@@ -163,45 +166,63 @@ private:
                    : fused.cycles < 1.015 * (kernel.cycles + own.cycles);
   }
 
+  const Setting &setting;
   const Graph &graph;
   const Target &target;
   const Decisions &given;
   ArrayRef<RegisterTile> tiles;
+  KernelKeys keys;
+  Searches &searches;
   std::vector<SmallVector<unsigned, 2>> readers;
-  DenseMap<TensorId, unsigned> producers;
+  std::vector<SmallVector<unsigned>> producersOf;
   std::map<unsigned, Kernel> unfused;
   std::vector<bool> taken;
 };
 
 } // namespace
 
-llvm::Error groupKernels(const Graph &graph, const Target &target,
-                         const Decisions &given, Decisions &made,
-                         Schedule &schedule) {
-  Grouper grouper(graph, target, given, schedule.registerTiles);
-  for (unsigned root = graph.stages.size(); root-- > 0;) {
-    const Stage &stage = graph.stages[root];
-    if (graph.tensors[stage.result].isKnown()) {
-      schedule.folding.push_back(
-          {{root}, SmallVector<int64_t>(stage.extents.size()), {}, {true}});
+llvm::Expected<std::vector<Kernel>> groupKernels(const Setting &setting,
+                                                 const Decisions &given,
+                                                 Searches &searches) {
+  const Graph &graph = setting.graph;
+  Grouper grouper(setting, given, searches);
+  std::vector<Kernel> kernels;
+  for (unsigned root = graph.stages.size(); root-- > 0;)
+    if (!graph.tensors[graph.stages[root].result].isKnown() &&
+        !grouper.isTaken(root))
+      if (llvm::Error error =
+              grouper.grow(root).moveInto(kernels.emplace_back()))
+        return error;
+  std::reverse(kernels.begin(), kernels.end());
+  return kernels;
+}
+
+std::vector<Kernel> foldingKernels(const Setting &setting) {
+  constexpr double threadedElements = 1 << 17;
+  constexpr int64_t columnsPerTask = 16;
+  std::vector<Kernel> kernels;
+  for (auto [position, stage, tile] :
+       llvm::enumerate(setting.graph.stages, setting.registerTiles)) {
+    if (!setting.graph.tensors[stage.result].isKnown())
       continue;
-    }
-    if (grouper.isTaken(root))
+    Kernel &kernel =
+        kernels.emplace_back(Kernel{{unsigned(position)},
+                                    SmallVector<int64_t>(stage.extents.size()),
+                                    {},
+                                    {true}});
+    kernel.streams.resize(1);
+    // A task is a strip of columns, which keeps a transposition in the cache.
+    if (setting.graph.typicalVolume(stage.extents) * stage.stores.size() <
+            threadedElements ||
+        !tile.vectorLoop || *tile.vectorLoop >= stage.parallelLoops)
       continue;
-    llvm::Expected<Kernel> kernel = grouper.grow(root);
-    if (!kernel)
-      return kernel.takeError();
-    KernelDecision &decision = made.kernels[stage.name] = {};
-    for (unsigned fused : ArrayRef(kernel->stages).drop_back())
-      decision.fused.push_back(graph.stages[fused].name);
-    decision.tileSizes.assign(kernel->tileSizes.begin(),
-                              kernel->tileSizes.end());
-    decision.order.assign(kernel->order.begin(), kernel->order.end());
-    schedule.kernels.push_back(std::move(*kernel));
+    kernel.order = {*tile.vectorLoop};
+    kernel.tileSizes[*tile.vectorLoop] = std::lcm(
+        columnsPerTask * (tile.transposes || stage.storesWindow() ? 1 : 4),
+        tile.width());
+    kernel.isThreaded = true;
   }
-  std::reverse(schedule.folding.begin(), schedule.folding.end());
-  std::reverse(schedule.kernels.begin(), schedule.kernels.end());
-  return llvm::Error::success();
+  return kernels;
 }
 
 } // namespace tw

@@ -17,8 +17,8 @@ public:
     auto readers = graph.readers();
     for (const Stage &stage : graph.stages)
       if (!stage.reduces() && readers[stage.result].size() == 1 &&
-          graph.tensors[stage.result].role != Tensor::Output &&
-          (!stage.storesWindow() || stage.isHelper))
+          !graph.tensors[stage.result].isPinned() &&
+          (!stage.storesWindow() || stage.isAdded))
         adaptable.insert(stage.result);
   }
 
@@ -27,6 +27,9 @@ public:
       before = &earlier;
       visit(stage);
     });
+    for (Tensor &tensor : graph.tensors)
+      if (tensor.role == Tensor::Part)
+        tensor.layout = graph.tensors[tensor.whole].layout;
     shareKnownTensors(graph);
     std::vector<RegisterTile> tiles;
     for (const Stage &stage : graph.stages) {
@@ -40,7 +43,8 @@ public:
 private:
   void visit(Stage &stage) {
     int64_t lanes = lanesFor(graph, stage, target);
-    std::optional<unsigned> loop = chooseVectorLoop(graph, stage, lanes);
+    std::optional<unsigned> loop =
+        chooseVectorLoop(graph, stage, lanes, target.costs);
     bool isHeavy = stage.reduces() || stage.storesWindow();
     RegisterTile tile{loop, lanes};
     if (stage.reduces())
@@ -52,14 +56,15 @@ private:
 
     std::optional<Stage> copy;
     const Tensor &result = graph.tensors[stage.result];
-    if (result.role == Tensor::Output && isHeavy && loop &&
-        *loop < stage.parallelLoops &&
+    if (result.role == Tensor::Part)
+      layOutWhole(stage, loop);
+    if (result.isPinned() && isHeavy && loop && *loop < stage.parallelLoops &&
         strideAlong(result.layout, stage.stores[0].indices, *loop, lanes) !=
             Stride::Unit) {
       copy = detachOutput(graph, stage);
       stage.staysWithConsumer = true;
     }
-    if (loop && lanes > 1 && graph.tensors[stage.result].role != Tensor::Output)
+    if (loop && lanes > 1 && !graph.tensors[stage.result].isPinned())
       layOutResult(stage, *loop);
     reductionTiles[stage.result] = tile;
     if (copy)
@@ -72,16 +77,25 @@ private:
   }
 
   void moveInnermost(TensorId id, unsigned dimension) {
-    SmallVector<Axis, 4> axes(Layout::rowMajor(graph.tensors[id].shape).axes);
-    std::rotate(axes.begin() + dimension, axes.begin() + dimension + 1,
-                axes.end());
-    setLayout(id, axes);
+    Tensor &tensor = graph.tensors[id];
+    tensor.layout = Layout::withInnermost(dimension, tensor.shape);
   }
 
   void layOutResult(const Stage &stage, unsigned loop) {
     if (std::optional<unsigned> dimension =
             dimensionAlong(stage.stores[0].indices, loop))
       moveInnermost(stage.result, *dimension);
+  }
+
+  /// The first part that reads anything decides for all.
+  void layOutWhole(const Stage &stage, std::optional<unsigned> loop) {
+    Tensor &part = graph.tensors[stage.result];
+    if (loop && *loop < stage.parallelLoops && !stage.reads().empty() &&
+        laidOut.insert(part.whole).second)
+      if (std::optional<unsigned> dimension =
+              dimensionAlong(stage.stores[0].indices, *loop))
+        moveInnermost(part.whole, *dimension);
+    part.layout = graph.tensors[part.whole].layout;
   }
 
   void replace(Stage &stage, Expr old, Expr replacement) {
@@ -117,7 +131,7 @@ private:
     }
     SmallVector<Axis> axes;
     for (auto [dimension, index] : llvm::enumerate(operand->indices))
-      if (index == 0)
+      if (index == 0 || isChosenByCall(index))
         axes.push_back({unsigned(dimension)});
     auto dimensionOf = [&](unsigned loop) {
       return *dimensionAlong(operand->indices, loop);
@@ -190,7 +204,7 @@ private:
         else if (std::optional<unsigned> dimension =
                      dimensionAlong(read->indices, loop);
                  dimension && graph.tensors[read->id].shape.size() > 1 &&
-                 (stage.staysWithConsumer || !stage.isHelper))
+                 (stage.staysWithConsumer || !stage.isAdded))
           transposeSource(stage, read->id, *dimension);
         changed = true;
         break;
@@ -214,6 +228,9 @@ private:
   void prepareColumns(Stage &stage, RegisterTile &tile, Expr factor) {
     if (slidingLoad(stage, factor))
       return;
+    if (Expr core = narrowCore(graph, stage, factor);
+        graph.isKnown(factor) && (target.widensHalves || !core->type.isF16()))
+      factor = core;
     unsigned loop = *tile.vectorLoop;
     SmallVector<unsigned> loops = walkOrder(stage, tile, factor, loop);
     double rows = 1, bytes = storageBytes(factor->type);
@@ -228,7 +245,7 @@ private:
         factor->kind == ExprNode::Load && !factor->isGuarded() &&
         strideOf(factor, loop, tile.lanes) == Stride::Unit &&
         (rows <= 2 * tile.rows || 2 * bytes <= target.level1Bytes);
-    if (isCheapAsItIs && !graph.isKnown(factor))
+    if (isCheapAsItIs && !isKnownSlice(graph, factor))
       return;
     // A lone row is bound by memory, which serves several streams faster.
     int64_t panelVectors = tile.vectors == 8 ? 2 : tile.vectors;
@@ -272,6 +289,7 @@ private:
   std::vector<Stage> *before = nullptr;
   /// Tensors with one reader, whose producers can write any layout.
   DenseSet<TensorId> adaptable;
+  DenseSet<TensorId> laidOut;
   DenseMap<TensorId, RegisterTile> reductionTiles;
 };
 

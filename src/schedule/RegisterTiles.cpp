@@ -79,9 +79,10 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
 
   // Enough independent sums to hide the latency of each.
   Expr update = stage.accumulators[0].update;
-  int64_t sums =
-      bodyCycles(update, vectorLoop) > 6 || stage.accumulators.size() > 1 ? 2
-                                                                          : 8;
+  int64_t sums = bodyCycles(target.costs, update, vectorLoop) > 6 ||
+                         stage.accumulators.size() > 1
+                     ? 2
+                     : 8;
   bool sharesLoads = slidingLoad(stage, update) ||
                      (contraction && *vectorLoop >= stage.parallelLoops);
   int64_t vectors = vectorsIn(graph, stage, tile);
@@ -131,12 +132,13 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
       }
   }
   // Long chains of dependent ops overlap better side by side.
-  double cycles = bodyCycles(stage.roots(), tile.vectorLoop);
+  double cycles = bodyCycles(target.costs, stage.roots(), tile.vectorLoop);
   int64_t unrolled = stage.storesWindow() || tile.transposes || cycles > 60 ? 1
                      : cycles > 30                                          ? 2
                                                                             : 4;
-  tile.vectors = block ? block / tile.lanes
-                       : std::min(unrolled, vectorsIn(graph, stage, tile));
+  tile.vectors = graph.tensors[stage.result].isKnown() ? 1
+                 : block ? block / tile.lanes
+                         : std::min(unrolled, vectorsIn(graph, stage, tile));
   return tile;
 }
 

@@ -33,11 +33,10 @@ struct KernelReport {
 
 struct Report {
   std::string entry, cpu;
-  /// Of one core and f32.
-  int flopsPerCycle = 0;
   std::vector<KernelReport> kernels;
   /// Values between kernels: the arena, and the most that is live at once.
   int64_t arenaBytes = 0, peakLiveBytes = 0;
+  /// The size of the weight store.
   int64_t weightBytes = 0;
 };
 

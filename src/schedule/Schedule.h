@@ -24,6 +24,13 @@ struct RegisterTile {
   int64_t width() const { return lanes * vectors; }
 };
 
+/// A tensor, shaped like a stage's result, that the kernel's other stages
+/// stream through. A stage with time to spare fetches it for them.
+struct Stream {
+  TensorId tensor;
+  bool isWritten;
+};
+
 /// Stages that run in one loop nest, which tiles the last of them: the root.
 struct Kernel {
   SmallVector<unsigned> stages;
@@ -39,6 +46,8 @@ struct Kernel {
   std::vector<std::string> remarks;
   /// Per loop, what its tile is best a multiple of; 0 if it cannot be tiled.
   SmallVector<int64_t> granules;
+  /// Per stage.
+  std::vector<SmallVector<Stream, 0>> streams;
 };
 
 struct Schedule {

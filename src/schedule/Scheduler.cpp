@@ -1,97 +1,86 @@
 #include "schedule/Scheduler.h"
-#include "rewrite/Constants.h"
-#include "rewrite/Reshapes.h"
+#include "rewrite/Rewrites.h"
 #include "rewrite/Simplify.h"
-#include "rewrite/Softmax.h"
 #include "schedule/Algorithm.h"
-#include "schedule/Grouping.h"
-#include "schedule/KernelPlan.h"
 #include "schedule/Layouts.h"
-#include "llvm/ADT/StringMap.h"
+#include "schedule/Traffic.h"
 
 namespace tw {
 namespace {
 
-void makeNamesUnique(Graph &graph) {
-  llvm::StringMap<unsigned> uses;
-  for (Stage &stage : graph.stages)
-    if (unsigned earlier = uses[stage.name]++)
-      stage.name += std::to_string(earlier + 1);
+llvm::Error algorithmsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
+  makeNamesUnique(graph);
+  chooseAlgorithms(graph, scheduler);
+  removeDeadStages(graph);
+  return llvm::Error::success();
 }
 
-void measureWeights(Graph &graph) {
-  DenseSet<TensorId> seen;
-  for (const Stage &stage : graph.stages) {
-    if (graph.tensors[stage.result].isKnown())
-      continue;
-    for (TensorId id : stage.tensorsRead())
-      if (const Tensor &tensor = graph.tensors[id];
-          tensor.isKnown() && seen.insert(id).second)
-        graph.weightBytes +=
-            graph.typicalVolume(tensor.shape) * tensor.elementBytes();
-  }
+llvm::Error layoutsPass(Scheduler &scheduler, Graph &graph,
+                        Schedule &schedule) {
+  schedule.registerTiles = assignLayouts(graph, scheduler.target);
+  makeNamesUnique(graph);
+  return llvm::Error::success();
 }
 
-/// Packed weights that a kernel reads a block of columns at a time are stored
-/// block by block, so that each call streams through them once, in order.
-void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
-  auto readers = graph.readers();
-  for (const Kernel &kernel : schedule.kernels) {
-    KernelPlan planned = planKernel(graph, kernel);
-    for (const Step &step : planned.plan.steps) {
-      const RegisterTile &tile =
-          schedule.registerTiles[kernel.stages[step.node]];
-      if (!tile.columnOperand)
-        continue;
-      Tensor &weights = graph.tensors[tile.columnOperand->id];
-      const Span &columns = step.tile[*tile.vectorLoop];
-      if (weights.role != Tensor::Folded ||
-          readers[tile.columnOperand->id].size() > 1 ||
-          !weights.layout.isBlocked() || columns.offset.terms().size() != 1 ||
-          columns.offset.constantPart() != 0)
-        continue;
-      SmallVector<Axis, 4> axes(weights.layout.axes);
-      Axis *panels =
-          llvm::find_if(axes, [](const Axis &axis) { return axis.step != 1; });
-      int64_t block = columns.offset.terms()[0].coefficient;
-      if (panels == axes.begin() || panels == axes.end() || block <= 0 ||
-          block % tile.width())
-        continue;
-      panels->count = block / panels->step;
-      axes.insert(axes.begin(), {panels->dimension, block});
-      weights.layout = Layout::dense(axes, weights.shape);
-    }
+llvm::Error kernelsPass(Scheduler &scheduler, Graph &graph,
+                        Schedule &schedule) {
+  Setting setting{graph, schedule.registerTiles, scheduler.target,
+                  weightBytesRead(graph)};
+  if (llvm::Error error =
+          groupKernels(setting, scheduler.given, scheduler.searches)
+              .moveInto(schedule.kernels))
+    return error;
+  schedule.folding = foldingKernels(setting);
+  for (Kernel &kernel : schedule.kernels) {
+    chooseStreams(setting, kernel);
+    KernelDecision &decision =
+        scheduler.made.kernels[graph.stages[kernel.stages.back()].name] = {};
+    for (unsigned fused : ArrayRef(kernel.stages).drop_back())
+      decision.fused.push_back(graph.stages[fused].name);
+    decision.tileSizes.assign(kernel.tileSizes.begin(), kernel.tileSizes.end());
+    decision.order.assign(kernel.order.begin(), kernel.order.end());
   }
+  storeWeightsInOrderOfUse(graph, schedule);
+  return llvm::Error::success();
 }
+
+/// These follow the rewrites, and decide by the target's costs.
+constexpr struct {
+  StringLiteral name;
+  llvm::Error (*run)(Scheduler &, Graph &, Schedule &);
+} decisions[] = {{"algorithms", algorithmsPass},
+                 {"layouts", layoutsPass},
+                 {"kernels", kernelsPass}};
+
+constexpr StringLiteral importName = "import";
 
 } // namespace
 
-llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
-                                       const SchedulerOptions &options,
-                                       Decisions &made) {
-  inlineProducers(graph);
-  splitReshapedLoops(graph);
-  widenSums(graph);
-  markKnownStages(graph);
-  fuseEpilogues(graph);
-  if (options.foldScales)
-    foldScalesIntoWeights(graph);
-  simplifySoftmaxes(graph);
-  hoistKnownExpressions(graph);
-  protectOverwrittenInputs(graph);
-  makeNamesUnique(graph);
-  chooseAlgorithms(graph, target, options.winograd, options.given, made,
-                   options.remark);
-  removeDeadStages(graph);
-
-  Schedule schedule{assignLayouts(graph, target)};
-  makeNamesUnique(graph);
-  measureWeights(graph);
-  if (llvm::Error error =
-          groupKernels(graph, target, options.given, made, schedule))
+llvm::Expected<Schedule> Scheduler::run(Graph &graph) {
+  if (llvm::Error error = instruments.afterPass(importName, graph))
     return error;
-  storeWeightsInOrderOfUse(graph, schedule);
+  for (const Rewrite &rewrite : rewrites()) {
+    rewrite.run(graph);
+    if (llvm::Error error = instruments.afterPass(rewrite.name, graph))
+      return error;
+  }
+  Schedule schedule;
+  for (const auto &pass : decisions) {
+    if (llvm::Error error = pass.run(*this, graph, schedule))
+      return error;
+    if (llvm::Error error = instruments.afterPass(pass.name, graph))
+      return error;
+  }
   return schedule;
+}
+
+std::vector<StringRef> passNames() {
+  std::vector<StringRef> names = {importName};
+  for (const Rewrite &rewrite : rewrites())
+    names.push_back(rewrite.name);
+  for (const auto &pass : decisions)
+    names.push_back(pass.name);
+  return names;
 }
 
 } // namespace tw

@@ -1,29 +1,33 @@
-/// Optimises a graph and decides how it runs.
+/// Optimises graphs and decides how they run.
 #pragma once
 
-#include "schedule/Decisions.h"
-#include "schedule/Report.h"
-#include "schedule/Schedule.h"
-#include "target/Target.h"
+#include "rewrite/Instruments.h"
+#include "schedule/Grouping.h"
 
 namespace tw {
 
-struct SchedulerOptions {
-  /// `auto`, `off` or a variant, for the layers that `given` does not name.
+/// One serves all the graphs of a program, which share its searches.
+class Scheduler {
+public:
+  /// `winograd` is `auto`, `off` or a variant, for the layers that `given` does
+  /// not name.
+  Scheduler(const Target &target, std::string winograd, Decisions given)
+      : target(target), winograd(std::move(winograd)), given(std::move(given)) {
+  }
+
+  /// Fails where `given` asks for the impossible, or verifying does.
+  llvm::Expected<Schedule> run(Graph &graph);
+
+  const Target &target;
   std::string winograd;
-  Decisions given;
-  bool foldScales = true;
+  Decisions given, made;
+  Searches searches;
+  Instruments instruments;
   /// Told why a forced choice did not apply.
   std::function<void(const Stage &, StringRef)> remark;
 };
 
-/// Fails only where `options.given` asks for the impossible.
-llvm::Expected<Schedule> scheduleGraph(Graph &graph, const Target &target,
-                                       const SchedulerOptions &options,
-                                       Decisions &made);
-
-/// Appends an entry per kernel.
-void describeKernels(const Graph &graph, const Schedule &schedule,
-                     Report &report);
+/// All that `Scheduler::run` tells its instruments of, in order.
+std::vector<StringRef> passNames();
 
 } // namespace tw

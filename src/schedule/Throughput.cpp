@@ -5,37 +5,33 @@
 namespace tw {
 namespace {
 
-// What recent x86 and Arm server cores have in common.
-constexpr double fmasPerCycle = 2, loadsPerCycle = 2, opsPerCycle = 2.5;
-constexpr double fmaLatency = 4;
-constexpr double tileSetUpCycles = 20;
-
-double stepCycles(int64_t rows, int64_t vectors) {
-  double fmas = rows * vectors / fmasPerCycle;
-  double loads = (rows + vectors) / loadsPerCycle;
-  // Near either limit, any delay stalls the multipliers.
-  return std::max({fmas, loads, fmaLatency}) + 0.05 * loads + 0.8 / fmas;
+double stepCycles(const Costs &costs, int64_t rows, int64_t vectors) {
+  double fmas = rows * vectors / costs.fmasPerCycle;
+  double loads = (rows + vectors) / costs.loadsPerCycle;
+  return std::max({fmas, loads, costs.fmaLatency}) +
+         costs.exposedLoadShare * loads + costs.smallTileCycles / fmas;
 }
 
-double opsIn(Expr node) {
+double opsIn(const Costs &costs, Expr node) {
   if (node->is<arith::DivFOp, math::SqrtOp>())
-    return 8;
+    return costs.divisionOps;
   if (node->is<arith::MaximumFOp, arith::MinimumFOp>())
-    return 4;
+    return costs.extremumOps;
   if (node->is<math::FmaOp, math::AbsFOp>())
     return 1;
-  return node->op->getDialectNamespace() == "math" ? 16 : 1;
+  return node->op->getDialectNamespace() == "math" ? costs.functionOps : 1;
 }
 
 } // namespace
 
-double productCycles(int64_t rows, int64_t columns, double depth,
-                     TileShape shape, int64_t lanes, double finish) {
+double productCycles(const Costs &costs, int64_t rows, int64_t columns,
+                     double depth, TileShape shape, int64_t lanes,
+                     double finish) {
   if (rows <= 0 || columns <= 0)
     return 0;
   auto tile = [&](int64_t height, int64_t vectors) {
-    return depth * stepCycles(height, vectors) + height * vectors * finish +
-           tileSetUpCycles;
+    return depth * stepCycles(costs, height, vectors) +
+           height * vectors * finish + costs.tileSetUpCycles;
   };
   int64_t tiles = llvm::divideCeil(rows, shape.rows);
   int64_t taller = rows % tiles;
@@ -60,7 +56,8 @@ TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
     if (height == 0 || (vectors == 8 && rows > 2))
       continue;
     TileShape shape{std::min(height, maxRows), vectors};
-    double cycles = productCycles(rows, columns, typicalDepth, shape, lanes);
+    double cycles =
+        productCycles(target.costs, rows, columns, typicalDepth, shape, lanes);
     // Three vectors divide few cache tiles and lines evenly.
     if (vectors == 3)
       cycles *= 1.02;
@@ -72,8 +69,8 @@ TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
   return best;
 }
 
-double bodyCycles(ArrayRef<Expr> roots, std::optional<unsigned> vectorLoop,
-                  size_t stores) {
+double bodyCycles(const Costs &costs, ArrayRef<Expr> roots,
+                  std::optional<unsigned> vectorLoop, size_t stores) {
   double ops = 0, loads = 0;
   DenseSet<Expr> varying;
   for (Expr node : nodesOf(roots)) {
@@ -86,16 +83,17 @@ double bodyCycles(ArrayRef<Expr> roots, std::optional<unsigned> vectorLoop,
       continue;
     varying.insert(node);
     if (node->kind == ExprNode::Op)
-      ops += opsIn(node);
+      ops += opsIn(costs, node);
     else if (node->readsTensor())
-      loads += node->kind == ExprNode::Gather ? 8 : 1;
+      loads += node->kind == ExprNode::Gather ? costs.gatherLoads : 1;
   }
-  return overlapped(ops / opsPerCycle, loads / loadsPerCycle + stores);
+  return overlapped(ops / costs.opsPerCycle,
+                    loads / costs.loadsPerCycle + stores, costs.sweepExposure);
 }
 
-double overlapped(double computeCycles, double memoryCycles) {
+double overlapped(double computeCycles, double memoryCycles, double exposure) {
   return std::max(computeCycles, memoryCycles) +
-         0.35 * std::min(computeCycles, memoryCycles);
+         exposure * std::min(computeCycles, memoryCycles);
 }
 
 } // namespace tw

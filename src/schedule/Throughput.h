@@ -12,8 +12,9 @@ struct TileShape {
 
 /// A product of `rows` by `depth` by `columns` in register tiles of `shape`.
 /// `finish` is the cost of each vector's epilogue.
-double productCycles(int64_t rows, int64_t columns, double depth,
-                     TileShape shape, int64_t lanes, double finish = 1);
+double productCycles(const Costs &costs, int64_t rows, int64_t columns,
+                     double depth, TileShape shape, int64_t lanes,
+                     double finish = 1);
 
 /// The fastest register tile that the target has registers for.
 TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
@@ -21,10 +22,10 @@ TileShape bestTileShape(const Target &target, int64_t rows, int64_t columns,
 
 /// One evaluation of `roots` on whole vectors. What does not vary with
 /// `vectorLoop` is taken to be hoisted.
-double bodyCycles(ArrayRef<Expr> roots, std::optional<unsigned> vectorLoop,
-                  size_t stores = 0);
+double bodyCycles(const Costs &costs, ArrayRef<Expr> roots,
+                  std::optional<unsigned> vectorLoop, size_t stores = 0);
 
-/// Work and memory traffic that overlap, though never perfectly.
-double overlapped(double computeCycles, double memoryCycles);
+/// Work and memory traffic that overlap, but for a share of the shorter.
+double overlapped(double computeCycles, double memoryCycles, double exposure);
 
 } // namespace tw

@@ -1,5 +1,4 @@
 #include "schedule/TileSearch.h"
-#include "schedule/CostModel.h"
 #include <set>
 
 namespace tw {
@@ -116,22 +115,19 @@ private:
 
 } // namespace
 
-std::optional<Kernel> searchTiles(const Graph &graph,
-                                  ArrayRef<RegisterTile> registerTiles,
-                                  const Target &target,
+std::optional<Kernel> searchTiles(const Setting &setting,
                                   ArrayRef<unsigned> stages) {
-  CostModel model(graph, registerTiles, target, stages);
+  CostModel model(setting, stages);
   if (!model.isFusable())
     return std::nullopt;
-  return Search(graph, graph.stages[stages.back()],
-                registerTiles[stages.back()], model)
+  return Search(setting.graph, setting.graph.stages[stages.back()],
+                setting.registerTiles[stages.back()], model)
       .run(stages);
 }
 
-llvm::Error applyTiling(const Graph &graph,
-                        ArrayRef<RegisterTile> registerTiles,
-                        const Target &target, const KernelDecision &decision,
+llvm::Error applyTiling(const Setting &setting, const KernelDecision &decision,
                         Kernel &kernel) {
+  const Graph &graph = setting.graph;
   const Stage &root = graph.stages[kernel.stages.back()];
   auto refuse = [&](const Twine &reason) {
     return llvm::createStringError("the schedule of kernel '" + root.name +
@@ -142,7 +138,7 @@ llvm::Error applyTiling(const Graph &graph,
     return refuse("has " + Twine(decision.tileSizes.size()) +
                   " tile sizes for " + Twine(loops) + " loops");
   std::optional<unsigned> split =
-      splittableLoop(graph, root, registerTiles[kernel.stages.back()]);
+      splittableLoop(graph, root, setting.registerTiles[kernel.stages.back()]);
   kernel.tileSizes.assign(decision.tileSizes.begin(), decision.tileSizes.end());
   for (auto [loop, size] : llvm::enumerate(kernel.tileSizes)) {
     if (size < 0)
@@ -165,7 +161,7 @@ llvm::Error applyTiling(const Graph &graph,
     llvm::erase(kernel.order, *split);
     kernel.order.push_back(*split);
   }
-  CostModel(graph, registerTiles, target, kernel.stages).estimate(kernel);
+  CostModel(setting, kernel.stages).estimate(kernel);
   return llvm::Error::success();
 }
 

@@ -5,9 +5,6 @@
 namespace tw {
 namespace {
 
-// Costs are in steps: one vector of a simple body.
-constexpr double copyPerElement = 1.0, gatherPerLane = 0.8, horizontalSum = 10;
-
 /// How much a contraction slows down for lack of operands that stay in
 /// registers, or that can be packed beforehand.
 double contractionPenalty(const Graph &graph, const Stage &stage,
@@ -40,7 +37,7 @@ bool gathersLanes(const Graph &graph, Expr gather, unsigned loop,
          Stride::Other;
 }
 
-double costOf(const Graph &graph, const Stage &stage,
+double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
               const std::optional<Contraction> &contraction,
               ArrayRef<Expr> reads, unsigned loop, int64_t lanes) {
   int64_t trips = std::max<int64_t>(graph.typical(stage.extents[loop]), 1);
@@ -57,40 +54,37 @@ double costOf(const Graph &graph, const Stage &stage,
     const Tensor &tensor = graph.tensors[read->id];
     if (read->kind == ExprNode::Gather) {
       if (gathersLanes(graph, read, loop, lanes))
-        cost += outputs * gatherPerLane;
+        cost += outputs * costs.gatherPerLane;
       continue;
     }
     if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
       continue;
     bool slides = slidingLoad(stage, read) || stage.storesWindow();
     if (slides && !dimensionAlong(read->indices, loop)) {
-      cost += points * gatherPerLane;
+      cost += points * costs.gatherPerLane;
     } else if (!tensor.isKnown() && !llvm::is_contained(copied, read->id)) {
       copied.push_back(read->id);
-      cost +=
-          copyPerElement * std::min(points, graph.typicalVolume(tensor.shape));
+      cost += costs.copyPerElement *
+              std::min(points, graph.typicalVolume(tensor.shape));
     }
   }
   if (!isParallel)
-    return cost + outputs * horizontalSum;
+    return cost + outputs * costs.horizontalSum;
 
   const Tensor &result = graph.tensors[stage.result];
   ArrayRef<Index> stored = stage.stores[0].indices;
   outputs *= stage.stores.size();
   if (!dimensionAlong(stored, loop))
-    return cost + outputs * gatherPerLane * 2;
+    return cost + outputs * costs.gatherPerLane * 2;
   if (result.role == Tensor::Output &&
       strideAlong(result.layout, stored, loop, lanes) != Stride::Unit)
-    cost += outputs * copyPerElement;
+    cost += outputs * costs.copyPerElement;
   return cost;
 }
 
 } // namespace
 
 int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target) {
-  // Constants are copied once, so simple code that compiles quickly wins.
-  if (graph.tensors[stage.result].isKnown() && !stage.reduces())
-    return 1;
   SmallVector<Expr> roots = stage.roots();
   if (stage.reduces())
     roots = llvm::map_to_vector(
@@ -101,11 +95,13 @@ int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target) {
       widest = std::max<int64_t>({widest, storageBytes(node->type), 4});
     else if (!node->type.isIndex())
       widest = std::max(widest, storageBytes(node->type));
-  return std::min<int64_t>(target.vectorBytes / widest, 16);
+  // Constants are copied once, and narrow vectors transpose in less code.
+  bool isCopiedOnce = graph.tensors[stage.result].isKnown() && !stage.reduces();
+  return std::min<int64_t>(target.vectorBytes / widest, isCopiedOnce ? 4 : 16);
 }
 
 std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
-                                         int64_t lanes) {
+                                         int64_t lanes, const Costs &costs) {
   std::optional<Contraction> contraction = matchContraction(stage);
   size_t candidates =
       matchReduction(stage) ? stage.extents.size() : stage.parallelLoops;
@@ -115,7 +111,7 @@ std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
   for (unsigned loop = 0; loop < candidates; ++loop) {
     if (stage.extents[loop] == 1)
       continue;
-    double cost = costOf(graph, stage, contraction, reads, loop, lanes);
+    double cost = costOf(costs, graph, stage, contraction, reads, loop, lanes);
     if (cost <= least)
       least = cost, best = loop;
   }

@@ -12,6 +12,6 @@ int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target);
 /// The loop with the least cost in empty lanes and in copies to other layouts.
 /// Nothing where every loop has one trip.
 std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
-                                         int64_t lanes);
+                                         int64_t lanes, const Costs &costs);
 
 } // namespace tw

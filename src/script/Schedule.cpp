@@ -2,6 +2,7 @@
 #include "mlir/Dialect/Affine/TransformOps/AffineTransformOps.h"
 #include "mlir/Dialect/Bufferization/TransformOps/BufferizationTransformOps.h"
 #include "mlir/Dialect/Func/TransformOps/FuncTransformOps.h"
+#include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "mlir/Dialect/MemRef/TransformOps/MemRefTransformOps.h"
 #include "mlir/Dialect/SCF/TransformOps/SCFTransformOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -17,6 +18,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "script/Takeover.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace tw {
 namespace {
@@ -55,6 +57,38 @@ void eraseScripts(ModuleOp root) {
       op->erase();
       op = parent;
     } while (op != root && cast<ModuleOp>(op).getBody()->empty());
+  }
+}
+
+/// A script that ends by decomposing Winograd's transforms does so because
+/// stock MLIR cannot lower them. Graphs can, and far better than loops of small
+/// matmuls, so those steps only check what they are given.
+void keepWinogradOps(transform::NamedSequenceOp entry) {
+  StringRef names[] = {linalg::WinogradFilterTransformOp::getOperationName(),
+                       linalg::WinogradInputTransformOp::getOperationName(),
+                       linalg::WinogradOutputTransformOp::getOperationName()};
+  // What a later step finds must not depend on the earlier decompositions.
+  llvm::StringSet<> matchedLater;
+  for (Operation &op : llvm::make_early_inc_range(
+           llvm::drop_begin(llvm::reverse(entry.getBody().front())))) {
+    if (auto match = dyn_cast<transform::MatchOp>(op)) {
+      if (!match.getOps() ||
+          !llvm::all_of(match.getOps()->getAsValueRange<StringAttr>(),
+                        [&](StringRef name) {
+                          return llvm::is_contained(names, name) &&
+                                 matchedLater.insert(name).second;
+                        }))
+        return;
+    } else if (isa<transform::DecomposeWinogradOp>(op) && op.use_empty()) {
+      OpBuilder builder(&op);
+      transform::MatchOperationNameOp::create(builder, op.getLoc(),
+                                              op.getOperand(0),
+                                              builder.getStrArrayAttr(names));
+      op.erase();
+    } else if (!isa<transform::TileUsingForOp, transform::TileUsingForallOp>(
+                   op)) {
+      return;
+    }
   }
 }
 
@@ -104,6 +138,7 @@ LogicalResult applySchedules(ModuleOp payload, ModuleOp external) {
       return emitError(entry.getLoc())
              << "'@" << entryName
              << "' needs a body and one argument, the program";
+    keepWinogradOps(entry);
     if (failed(transform::applyTransformNamedSequence(
             payload, entry, /*transformModule=*/{}, /*options=*/{})))
       return failure();

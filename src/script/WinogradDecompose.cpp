@@ -4,7 +4,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "symbolic/WinogradMatrices.h"
 
 namespace tw {
 namespace {
@@ -17,12 +16,6 @@ using linalg::WinogradFilterTransformOp, linalg::WinogradInputTransformOp,
 RankedTensorType pointsType(Operation *op) {
   return cast<RankedTensorType>(
       op->getOperand(isa<WinogradOutputTransformOp>(op) ? 0 : 1).getType());
-}
-
-WinogradMatrices matricesOf(Operation *op) {
-  auto fmr = op->getAttrOfType<linalg::WinogradConv2DFmrAttr>("fmr");
-  auto [m, r] = linalg::getFmrFromWinogradConv2DFmr(fmr.getValue());
-  return linalgMatrices(m, r);
 }
 
 /// A matrix inside a larger tensor, whose rows lie along dimension `axis` and
@@ -204,6 +197,20 @@ private:
 
 } // namespace
 
+WinogradMatrices matricesOf(Operation *op) {
+  auto fmr = op->getAttrOfType<linalg::WinogradConv2DFmrAttr>("fmr");
+  auto [m, r] = linalg::getFmrFromWinogradConv2DFmr(fmr.getValue());
+  return linalgMatrices(m, r);
+}
+
+bool isPlainTransform(Operation *op) {
+  if (whyNotDecomposable(op))
+    return false;
+  RankedTensorType type = pointsType(op);
+  return type.getDimSize(0) * type.getDimSize(1) > 1 &&
+         type.getElementTypeBitWidth() >= 32;
+}
+
 bool isWinogradTransform(Operation *op) {
   return isa<WinogradFilterTransformOp, WinogradInputTransformOp,
              WinogradOutputTransformOp>(op);
@@ -233,10 +240,10 @@ Operation *decomposeWinogradOp(RewriterBase &rewriter, Operation *op) {
   return loop;
 }
 
-LogicalResult decomposeWinogradOps(Operation *root) {
+LogicalResult decomposeWinogradOps(Operation *root, bool keepPlain) {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
-    if (isWinogradTransform(op))
+    if (isWinogradTransform(op) && !(keepPlain && isPlainTransform(op)))
       ops.push_back(op);
   });
   for (Operation *op : ops)

@@ -1,4 +1,5 @@
 #include "script/WinogradRewrite.h"
+#include "analysis/Convolution.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -31,71 +32,38 @@ struct Convolution {
   Layout image, filter, output;
 };
 
-bool multipliesAndAdds(Block &body) {
-  auto source = [](Value value) {
-    Operation *cast = value.getDefiningOp();
-    return isa_and_nonnull<arith::ExtFOp, arith::TruncFOp>(cast)
-               ? cast->getOperand(0)
-               : value;
-  };
-  auto sum = body.getTerminator()->getOperand(0).getDefiningOp<arith::AddFOp>();
-  Value old = body.getArgument(2);
-  if (!sum || !llvm::is_contained(sum->getOperands(), old))
-    return false;
-  auto product = (sum.getLhs() == old ? sum.getRhs() : sum.getLhs())
-                     .getDefiningOp<arith::MulFOp>();
-  if (!product)
-    return false;
-  Value factors[] = {source(product.getLhs()), source(product.getRhs())};
-  return llvm::is_contained(factors, body.getArgument(0)) &&
-         llvm::is_contained(factors, body.getArgument(1));
-}
-
 /// Reads the roles of the dimensions off the maps, with this input as the
 /// image.
 std::optional<Convolution> matchMaps(linalg::LinalgOp op, unsigned image) {
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  AffineMap ofFilter = maps[1 - image], ofOutput = maps[2];
-  if (!ofFilter.isProjectedPermutation() || !ofOutput.isProjectedPermutation())
+  std::optional<ConvolutionLoops> loops = convolutionLoops(op, image);
+  if (!loops || loops->windows.empty() || loops->windows.size() > 2 ||
+      !llvm::all_of(loops->windows,
+                    std::mem_fn(&ConvolutionLoops::Window::isDense)) ||
+      !loops->groupLoops.empty() || loops->batchLoops.size() > 1 ||
+      loops->filterLoops.size() > 1 || loops->channelLoops.size() > 1)
     return std::nullopt;
   Convolution conv{{op->getOperand(image)},
                    {op->getOperand(1 - image)},
                    {op->getOperand(2)}};
-  unsigned axis = 1, loops = 0;
-  for (auto [dimension, expr] : llvm::enumerate(maps[image].getResults())) {
-    std::optional<unsigned> inFilter = ofFilter.getResultPosition(expr),
-                            inOutput = ofOutput.getResultPosition(expr);
-    unsigned role = inFilter ? 3 : 0;
-    if (expr.getKind() == AffineExprKind::Add && axis < 3) {
-      auto sum = cast<AffineBinaryOpExpr>(expr);
-      AffineExpr place = sum.getLHS(), tap = sum.getRHS();
-      if (ofFilter.getResultPosition(place))
-        std::swap(place, tap);
-      inOutput = ofOutput.getResultPosition(place);
-      inFilter = ofFilter.getResultPosition(tap);
-      if (!inOutput || !inFilter)
-        return std::nullopt;
-      role = axis++;
-    } else if (inFilter.has_value() == inOutput.has_value() ||
-               conv.image.dimensions[role]) {
-      return std::nullopt;
-    }
-    conv.image.dimensions[role] = dimension;
-    conv.filter.dimensions[role] = inFilter;
-    conv.output.dimensions[role] = inOutput;
-    loops += inFilter.has_value() + inOutput.has_value();
+  for (auto [axis, window] : llvm::enumerate(loops->windows)) {
+    conv.image.dimensions[axis + 1] = window.dimension;
+    conv.filter.dimensions[axis + 1] =
+        dimensionOf(op, 1 - image, window.tapLoop);
+    conv.output.dimensions[axis + 1] = dimensionOf(op, 2, window.outputLoop);
   }
-  conv.filter.dimensions[0] = conv.output.dimensions[3] = std::nullopt;
-  for (auto [dimension, expr] : llvm::enumerate(ofFilter.getResults()))
-    if (std::optional<unsigned> inOutput = ofOutput.getResultPosition(expr)) {
-      if (conv.filter.dimensions[0] ||
-          maps[image].isFunctionOfDim(cast<AffineDimExpr>(expr).getPosition()))
-        return std::nullopt;
-      conv.filter.dimensions[0] = dimension;
-      conv.output.dimensions[3] = inOutput;
-      ++loops;
-    }
-  if (axis == 1 || loops != op.getNumLoops() || !conv.filter.isComplete() ||
+  bool isFound = true;
+  auto place = [&](ArrayRef<unsigned> ofRole, unsigned operand,
+                   std::optional<unsigned> &dimension) {
+    for (unsigned loop : ofRole)
+      isFound &= (dimension = dimensionOf(op, operand, loop)).has_value();
+  };
+  place(loops->batchLoops, image, conv.image.dimensions[0]);
+  place(loops->batchLoops, 2, conv.output.dimensions[0]);
+  place(loops->filterLoops, 1 - image, conv.filter.dimensions[0]);
+  place(loops->filterLoops, 2, conv.output.dimensions[3]);
+  place(loops->channelLoops, image, conv.image.dimensions[3]);
+  place(loops->channelLoops, 1 - image, conv.filter.dimensions[3]);
+  if (!isFound || !conv.image.isComplete() || !conv.filter.isComplete() ||
       !conv.output.isComplete())
     return std::nullopt;
   return conv;
@@ -277,8 +245,7 @@ std::optional<std::string> whyNoWinograd(Operation *op,
     return "the transforms have fractions, so they are exact only on floats";
   if (!llvm::all_of(op->getOperandTypes(), llvm::IsaPred<RankedTensorType>))
     return "Linalg's Winograd ops take only tensors";
-  if (op->getNumOperands() != 3 || !multipliesAndAdds(*structured.getBlock()) ||
-      !isMemoryEffectFree(op))
+  if (!isSumOfProducts(structured))
     return "it is not a convolution";
   std::optional<Convolution> conv = matchMaps(structured);
   if (!conv)

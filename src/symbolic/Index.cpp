@@ -407,20 +407,29 @@ size_t Index::hash() const {
 std::string Index::str() const {
   static const char *const names[] = {"", "floordiv", "mod", "min", "max"};
   std::string text;
+  auto magnitude = [](int64_t n) {
+    return std::to_string(llvm::AbsoluteValue(n));
+  };
+  auto append = [&](int64_t sign, const std::string &part) {
+    text += text.empty() ? (sign < 0 ? "-" : "") : (sign < 0 ? " - " : " + ");
+    text += part;
+  };
   for (const Term &term : summands) {
-    std::string factors =
-        term.coefficient == 1 ? "" : std::to_string(term.coefficient);
+    std::string factors = magnitude(term.coefficient);
+    if (factors == "1")
+      factors.clear();
     for (const AtomRef &atom : term.atoms) {
       factors += factors.empty() ? "" : "*";
       factors += atom->kind == Atom::Variable
-                     ? "v" + std::to_string(atom->id)
+                     ? (atom->id < 0 ? "s" + std::to_string(-1 - atom->id)
+                                     : "i" + std::to_string(atom->id))
                      : names[atom->kind] + ("(" + atom->left.str()) + ", " +
                            atom->right.str() + ")";
     }
-    text += (text.empty() ? "" : " + ") + factors;
+    append(term.coefficient, factors);
   }
   if (offset != 0 || text.empty())
-    text += (text.empty() ? "" : " + ") + std::to_string(offset);
+    append(offset, magnitude(offset));
   return text;
 }
 

@@ -88,6 +88,7 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
                                    wanted.getArchName());
 
   target.hasFma = !target.isX86 || info->checkFeatures("+fma");
+  target.widensHalves = !target.isX86 || info->checkFeatures("+f16c");
   if (!target.isX86) {
     target.vectorRegisters = 32;
   } else if (info->checkFeatures("+avx512f,+avx512vl")) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/Mlir.h"
+#include "target/Costs.h"
 #include "llvm/Support/Error.h"
 #include <string>
 
@@ -19,6 +20,9 @@ struct Target {
   int64_t level3Bytes = 16 << 20;
   int threads = 1;
   bool isX86 = true, hasFma = true;
+  /// Whether one instruction widens a vector of f16.
+  bool widensHalves = true;
+  Costs costs;
 
   static constexpr int64_t cacheLineBytes = 64;
 

@@ -83,7 +83,7 @@ private:
     auto executable = Executable::load(compiled.image, compiled.signature);
     if (!executable)
       return executable.takeError();
-    compiled.image = std::string();
+    compiled.image = {};
     return std::make_shared<const Candidate>(std::move(compiled),
                                              std::move(*executable));
   }

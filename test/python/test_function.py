@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import tilewright
-from tilewright import _function, _native
+from tilewright import _commands, _files, _native
 
 ADD = """
 func.func @main(%a: !t, %b: !t) -> !t {
@@ -36,9 +36,9 @@ def random(*shape):
 
 @pytest.fixture
 def compilations(monkeypatch):
-    """The shapes that each compilation from now on is for."""
+    """The name of each program that is compiled from now on."""
     made, compile = [], _native.compile
-    monkeypatch.setattr(_native, "compile", lambda *arguments: made.append(arguments[-1]) or compile(*arguments))
+    monkeypatch.setattr(_native, "compile", lambda *arguments: made.append(arguments[1]) or compile(*arguments))
     return made
 
 
@@ -104,13 +104,41 @@ def test_memrefs_are_written_in_place():
         f(a, dense)
 
 
-def test_each_shape_is_compiled_once_until_the_limit(examples, compilations, monkeypatch):
-    monkeypatch.setattr(_function, "MOST_SPECIALISATIONS", 2)
+def test_nothing_is_compiled_during_a_call(examples, compilations):
     f, b = tilewright.compile(examples / "cmake/product.mlir"), random(3, 2)
-    for rows in (5, 0, 5, 9, 0):
+    for rows in (5, 0, 5, 9, 1, 400):
         np.testing.assert_allclose(f(random(rows, 3), b), random(rows, 3) @ b, atol=1e-5)
-    assert compilations == [(), ((5, 3), (3, 2)), ((0, 3), (3, 2))]
-    assert [code.results[0].shape for code in f._specialised.values()] == [[5, 2], [0, 2]]
+    assert len(compilations) == 1
+
+
+def test_python_and_the_command_share_the_cache(examples, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
+    program = examples / "cmake/product.mlir"
+    subprocess.run([_commands.COMMANDS / "tilewright", "run", program, "--shape", "2"], check=True)
+    (entry,) = tmp_path.iterdir()
+    written = entry.stat().st_ino
+    assert tilewright.compile(program)([[1, 2, 3]], np.ones((3, 2))).tolist() == [[6, 6]]
+    assert [file.stat().st_ino for file in tmp_path.iterdir()] == [written]
+
+    damaged = bytearray(entry.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    entry.write_bytes(damaged)
+    assert tilewright.compile(program)([[1, 2, 3]], np.ones((3, 2))).tolist() == [[6, 6]]
+    assert entry.read_bytes() != damaged
+
+
+def test_a_large_file_is_mapped_until_it_is_pickled(tmp_path, monkeypatch):
+    monkeypatch.setattr(_files, "LARGE_BYTES", 1)
+    path, text = tmp_path / "add.mlir", f"!t = tensor<1xf32>{ADD}"
+    path.write_text(text)
+    f = tilewright.compile(path)
+    path.unlink()
+    assert f.__reduce__()[1][1][0] == text.encode()
+    path.write_text(text)
+    g = tilewright.compile(path)
+    path.write_text(text + " ")
+    with pytest.raises(tilewright.Error, match="written to after it was compiled"):
+        pickle.dumps(g)
 
 
 def test_a_dynamic_program_that_uses_one_dialect():
@@ -131,12 +159,12 @@ def test_all_shapes_share_the_globals():
 
 
 def test_a_fork_during_a_compilation(monkeypatch):
-    f, started, compile = add("?xf32"), threading.Event(), _native.compile
+    started, compile = threading.Event(), _native.compile
     monkeypatch.setattr(_native, "compile", lambda *arguments: started.set() or compile(*arguments))
     with ThreadPoolExecutor() as pool:
-        pool.submit(f, [1], [1])
+        pool.submit(add, "7xf32")
         started.wait()
-        child = multiprocessing.get_context("fork").Process(target=f, args=([1, 2], [3, 4]), daemon=True)
+        child = multiprocessing.get_context("fork").Process(target=add, args=("2xf32",), daemon=True)
         child.start()
         child.join(300)
     assert child.exitcode == 0

@@ -12,6 +12,7 @@ Case generate(Choices &choose, bool scheduleOnly) {
     writer.mostIterations = 10000;
   Case result{.scheduleOnly = scheduleOnly};
   CompileOptions &options = result.options;
+  options.instruments.verifyEach = true;
   options.lanes = choose.among({8, 4, 16});
   options.threads = choose.among({1, 2, 3});
   options.winograd = choose.among({"auto", "auto", "off", "F_2_3", "F_4_3",

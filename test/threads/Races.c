@@ -11,6 +11,7 @@ enum { Tasks = 37, Callers = 4, Calls = 2000 };
 enum Slot { Seed, FailingTask, Result, Between, Slots };
 
 extern const struct TwExports exports __asm__(TW_EXPORTS_SYMBOL);
+const char twOwnWeights[1];
 const int twDefaultThreads = 3;
 const uint32_t twRequiredFeatures[4] = {0};
 

@@ -1,6 +1,7 @@
 #include "compile/Cache.h"
 #include "reader/Npy.h"
 #include "support/Crash.h"
+#include "support/Files.h"
 #include "support/Limits.h"
 #include "llvm/Support/FileSystem.h"
 #include <filesystem>
@@ -120,17 +121,17 @@ TEST_F(InFolder, OutputsAppearTogetherOrNotAtAll) {
 TEST_F(InFolder, TheCacheDropsWhatWasUsedLongestAgo) {
   Cache cache(folder.c_str(), 25000);
   std::string image(10000, 'x');
-  CacheEntry entry{{"f", {{ValueType::Kind::Buffer, "f32", {-1, 2}}}, {}},
-                   "a warning\n",
-                   64,
-                   image};
+  Compiled entry{{"f", {{ValueType::Kind::Buffer, "f32", {-1, 2}}}, {}},
+                 {"code", SharedBytes().slice(image)}};
+  entry.warnings = "a warning\n";
   cache.store("a", entry);
   cache.store("b", entry);
   for (const std::filesystem::path &file : files())
     last_write_time(file, last_write_time(file) - std::chrono::hours(1));
-  std::optional<CacheEntry> found = cache.find("a");
+  std::optional<Compiled> found = cache.find("a");
   ASSERT_TRUE(found);
-  EXPECT_EQ(found->image, image);
+  EXPECT_EQ(found->image.code, "code");
+  EXPECT_EQ(found->image.weights.view, image);
   EXPECT_EQ(found->warnings, entry.warnings);
   EXPECT_EQ(found->signature.arguments, entry.signature.arguments);
   cache.store("c", entry);

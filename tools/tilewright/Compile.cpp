@@ -43,6 +43,7 @@ Status compileCommand(CommandLine &line) {
              return emit ? "" : "mlir, llvm, asm or obj";
            });
   Session session(line);
+  session.offerCache();
   line.add("--target TRIPLE", "another machine, such as aarch64-linux-gnu",
            session.options.triple);
   if (std::optional<Status> status = line.parse())
@@ -64,17 +65,21 @@ Status compileCommand(CommandLine &line) {
       return line.wrongUsage("-o names the library, not its header");
   }
 
-  FailureOr<Program> program = session.read();
-  if (failed(program) || failed(session.checkOutput(path)) ||
+  FailureOr<Sources> sources = session.open();
+  if (failed(sources) || failed(session.checkOutput(path)) ||
       (!header.empty() && failed(session.checkOutput(header))))
     return Failed;
-  FailureOr<Compiled> compiled = session.compile(*program);
+  session.usesCache &= binary;
+  FailureOr<Compiled> compiled = session.obtain(std::move(*sources));
   if (failed(compiled))
     return Failed;
 
   OutputFiles files;
-  llvm::Error error = files.add(path, StringRef(compiled->image),
-                                /*executable=*/emit == Emit::Library);
+  llvm::Expected<std::string> head = compiled->image.fileHead();
+  llvm::Error error =
+      head ? files.add(path, {*head, compiled->image.weights.view},
+                       /*executable=*/emit == Emit::Library)
+           : head.takeError();
   if (!error && !header.empty())
     error = files.add(header, StringRef(compiled->header));
   if (!error)

@@ -1,9 +1,9 @@
 #include "Commands.h"
 #include "Inputs.h"
-#include "compile/Cache.h"
 #include "execute/Executable.h"
 #include "reader/Npy.h"
 #include "support/Crash.h"
+#include "support/Files.h"
 #include "llvm/Support/Format.h"
 #include <cmath>
 
@@ -56,44 +56,20 @@ public:
   explicit Run(CommandLine &line) : line(line), inputs(line), session(line) {
     line.add("-o Y.npy",
              "the next output: the results, then every memref argument", paths);
-    line.add("--no-cache", "compile afresh, and store nothing", noCache);
+    session.offerCache();
   }
 
   Status operator()() {
     if (std::optional<Status> status = line.parse())
       return *status;
-    FailureOr<Session::Sources> sources = session.open(line.files()[0]);
+    FailureOr<Sources> sources = session.open();
     if (failed(sources))
       return Failed;
-    std::optional<Cache> cache =
-        noCache ? std::nullopt : Cache::fromEnvironment();
-    std::string key;
-    if (cache) {
-      SmallVector<const llvm::MemoryBuffer *> files = {sources->program.get()};
-      if (sources->schedule)
-        files.push_back(sources->schedule.get());
-      key = Cache::key(files, session.options);
-      if (std::optional<CacheEntry> entry = cache->find(key)) {
-        if (failed(prepare(entry->signature)))
-          return Failed;
-        session.print(entry->warnings);
-        return execute(*entry);
-      }
-    }
-
-    FailureOr<Program> program = session.read(std::move(*sources));
-    std::string warnings = session.takePrinted();
-    if (failed(program) || failed(prepare(program->signature)))
-      return Failed;
-    session.takePrinted();
-    FailureOr<Compiled> compiled = session.compile(*program);
-    if (failed(compiled))
-      return Failed;
-    CacheEntry entry{compiled->signature, warnings + session.takePrinted(),
-                     compiled->report.arenaBytes, compiled->image};
-    if (cache)
-      cache->store(key, entry);
-    return execute(entry);
+    FailureOr<Compiled> compiled =
+        session.obtain(std::move(*sources), [&](const Signature &signature) {
+          return prepare(signature);
+        });
+    return failed(compiled) ? Failed : execute(*compiled);
   }
 
 private:
@@ -119,10 +95,11 @@ private:
     return loaded;
   }
 
-  Status execute(const CacheEntry &entry) {
-    if (llvm::Error error = checkMemory(entry.signature, entry.arenaBytes))
+  Status execute(const Compiled &compiled) {
+    if (llvm::Error error =
+            checkMemory(compiled.signature, compiled.report.arenaBytes))
       return session.fail(std::move(error));
-    auto executable = Executable::load(entry.image, entry.signature);
+    auto executable = Executable::load(compiled.image, compiled.signature);
     if (!executable)
       return session.fail(executable.takeError());
     session.clearProgress();
@@ -137,9 +114,10 @@ private:
     if (llvm::Error error = files.commit())
       return session.fail(std::move(error));
     if (!llvm::is_contained(paths, "-"))
-      for (auto [index, type] : llvm::enumerate(outputTypes(entry.signature)))
+      for (auto [index, type] :
+           llvm::enumerate(outputTypes(compiled.signature)))
         if (index >= paths.size())
-          summarise(outputName(entry.signature, index), type,
+          summarise(outputName(compiled.signature, index), type,
                     (*outputs)[index]);
     return Done;
   }
@@ -163,7 +141,6 @@ private:
   Inputs inputs;
   Session session;
   std::vector<std::string> paths;
-  bool noCache = false;
   std::vector<Array> arguments;
 };
 

@@ -1,15 +1,11 @@
 #include "Session.h"
-#include "compile/Context.h"
-#include "prepare/Uninitialised.h"
-#include "reader/Entry.h"
-#include "reader/Reader.h"
-#include "schedule/SavedSchedule.h"
+#include "schedule/Algorithm.h"
+#include "schedule/Scheduler.h"
 #include "support/Crash.h"
 #include "support/Files.h"
 #include "support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Regex.h"
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -32,10 +28,8 @@ SilencedOutput::~SilencedOutput() {
 }
 
 Session::Session(CommandLine &line)
-    : line(line), owned(makeContext()),
-      printer(*owned,
-              [this](DiagnosticSeverity, StringRef text) { print(text); }),
-      nextProgress(Clock::now() + 500ms) {
+    : Compiler([this](DiagnosticSeverity, StringRef text) { print(text); }),
+      line(line), nextProgress(Clock::now() + 500ms) {
   options.progress = [this](StringRef phase, size_t done, size_t total) {
     showProgress(phase, done, total);
   };
@@ -47,9 +41,9 @@ Session::Session(CommandLine &line)
            "auto (default), off, or a variant such as F_2_3, F_4_3, F_6_3",
            [this](StringRef text) {
              options.winograd = text;
-             return llvm::Regex("^(auto|off|F_[1-9]_[1-9])$").match(text)
+             return isWinogradChoice(text)
                         ? ""
-                        : "auto, off, or a variant such as F_4_3";
+                        : "auto, off, or a variant such as F_4_3 or F_2x4_3";
            });
   line.add("--threads N",
            "threads (default: TILEWRIGHT_NUM_THREADS, else every core)",
@@ -68,9 +62,40 @@ Session::Session(CommandLine &line)
                  llvm::is_contained({4, 8, 16}, options.lanes);
     return valid ? "" : "4, 8 or 16";
   });
+  addInstruments();
 }
 
-Session::~Session() { clearProgress(); }
+void Session::addInstruments() {
+  Instruments &instruments = options.instruments;
+  instruments.print = [this](StringRef text) { print(text); };
+  line.add("--print-after PASS", "print each graph after this pass, or 'all'",
+           [&](StringRef text) -> std::string {
+             std::vector<StringRef> names = passNames();
+             for (StringRef name : llvm::split(text, ',')) {
+               if (name != "all" && !llvm::is_contained(names, name))
+                 return "all, or one of " + llvm::join(names, ", ");
+               instruments.printAfter.push_back(name.str());
+             }
+             return "";
+           });
+  line.add("--verify-each", "verify each graph after every pass",
+           instruments.verifyEach);
+  line.add("--time-passes", "say where the compilation's time went",
+           [this](StringRef) {
+             options.instruments.times = &times;
+             return "";
+           });
+}
+
+void Session::offerCache() {
+  line.add("--no-cache", "compile afresh, and store nothing",
+           [this](StringRef) {
+             usesCache = false;
+             return "";
+           });
+}
+
+Session::~Session() { print(options.instruments.times ? times.table() : ""); }
 
 FailureOr<Source> Session::openFile(StringRef path) {
   auto bytes = readFile(path);
@@ -85,8 +110,9 @@ FailureOr<Source> Session::openFile(StringRef path) {
   return std::move(*bytes);
 }
 
-FailureOr<Session::Sources> Session::open(StringRef path) {
-  FailureOr<Source> program = openFile(path), schedule = Source();
+FailureOr<Sources> Session::open(StringRef path) {
+  FailureOr<Source> program = openFile(path.empty() ? line.files()[0] : path),
+                    schedule = Source();
   if (succeeded(program) && !schedulePath.empty())
     schedule = openFile(schedulePath);
   if (failed(program) || failed(schedule))
@@ -94,49 +120,11 @@ FailureOr<Session::Sources> Session::open(StringRef path) {
   return Sources{std::move(*program), std::move(*schedule)};
 }
 
-FailureOr<Program> Session::read(Sources sources) {
-  Program program{readModule(context(), std::move(sources.program))};
-  if (!program.module || failed(checkLimits(*program.module)))
-    return failure();
-  FailureOr<func::FuncOp> entry = findEntry(*program.module, options.entry);
-  if (failed(entry))
-    return failure();
-  FailureOr<Signature> signature = signatureOf(*entry);
-  if (failed(signature))
-    return failure();
-  program.signature = std::move(*signature);
-  if (sources.schedule &&
-      !(program.schedule = readModule(context(), std::move(sources.schedule))))
-    return failure();
-  if (program.schedule &&
-      failed(takeSavedSchedule(program.schedule, options.decisions)))
-    return failure();
-  return program;
-}
-
 FailureOr<Program> Session::read(StringRef path) {
-  FailureOr<Sources> sources = open(path.empty() ? line.files()[0] : path);
+  FailureOr<Sources> sources = open(path);
   if (failed(sources))
     return failure();
-  return read(std::move(*sources));
-}
-
-FailureOr<Compiled> Session::compile(Program &program) {
-  // The contract puts a failure's cause on its first line, so the warnings
-  // wait.
-  std::string warnings;
-  {
-    llvm::raw_string_ostream stream(warnings);
-    DiagnosticPrinter collector(context(), stream);
-    warnOfUninitialised(*findEntry(*program.module, options.entry));
-  }
-  FailureOr<Compiled> compiled =
-      tw::compile(*program.module, options, program.schedule.get());
-  print(warnings);
-  if (succeeded(compiled))
-    warnOfUnusedDecisions(fileLocation(context(), displayName(schedulePath)),
-                          options.decisions, compiled->decisions);
-  return compiled;
+  return Compiler::read(std::move(*sources));
 }
 
 Status Session::fail(const Twine &cause, StringRef file) {
@@ -175,7 +163,6 @@ LogicalResult Session::checkScheduleOutput(const Program &program,
 void Session::print(StringRef text) {
   clearProgress();
   llvm::errs() << text;
-  printed += text;
 }
 
 void Session::showProgress(StringRef phase, size_t done, size_t total) {

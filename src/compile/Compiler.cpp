@@ -1,0 +1,95 @@
+#include "compile/Compiler.h"
+#include "compile/Context.h"
+#include "prepare/Uninitialised.h"
+#include "reader/Entry.h"
+#include "reader/Reader.h"
+#include "schedule/SavedSchedule.h"
+
+namespace tw {
+
+MLIRContext &Compiler::context() {
+  if (!owned) {
+    owned = makeContext();
+    printer.emplace(*owned,
+                    [this](DiagnosticSeverity severity, StringRef text) {
+                      warnings += text;
+                      sink(severity, text);
+                    });
+  }
+  return *owned;
+}
+
+FailureOr<Program> Compiler::read(Sources sources) {
+  Program program{readModule(context(), std::move(sources.program))};
+  if (!program.module || failed(checkLimits(*program.module)))
+    return failure();
+  FailureOr<func::FuncOp> entry = findEntry(*program.module, options.entry);
+  if (failed(entry))
+    return failure();
+  FailureOr<Signature> signature = signatureOf(*entry);
+  if (failed(signature))
+    return failure();
+  program.signature = std::move(*signature);
+  if (sources.schedule) {
+    program.scheduleName = sources.schedule->getBufferIdentifier();
+    program.schedule = readModule(context(), std::move(sources.schedule));
+    if (!program.schedule ||
+        failed(takeSavedSchedule(program.schedule, options.decisions)))
+      return failure();
+  }
+  options.instruments.lap("read");
+  return program;
+}
+
+FailureOr<Compiled> Compiler::compile(Program &program) {
+  // A failure's cause goes on its first line, so these warnings wait.
+  std::string doubts;
+  {
+    llvm::raw_string_ostream stream(doubts);
+    DiagnosticPrinter collector(context(), stream);
+    warnOfUninitialised(*findEntry(*program.module, options.entry));
+  }
+  FailureOr<Compiled> compiled =
+      tw::compile(*program.module, options, program.schedule.get());
+  warnings += doubts;
+  sink(DiagnosticSeverity::Warning, doubts);
+  if (succeeded(compiled))
+    warnOfUnusedDecisions(fileLocation(context(), program.scheduleName),
+                          options.decisions, compiled->decisions);
+  return compiled;
+}
+
+FailureOr<Compiled>
+Compiler::obtain(Sources sources,
+                 function_ref<LogicalResult(const Signature &)> accept) {
+  std::optional<Cache> cache;
+  if (usesCache && !options.instruments.watchPasses())
+    cache = Cache::fromEnvironment();
+  std::string key;
+  if (cache) {
+    SmallVector<const llvm::MemoryBuffer *> files = {sources.program.get()};
+    if (sources.schedule)
+      files.push_back(sources.schedule.get());
+    key = cache->key(files, options);
+    if (std::optional<Compiled> found = cache->find(key)) {
+      if (accept && failed(accept(found->signature)))
+        return failure();
+      sink(DiagnosticSeverity::Warning, found->warnings);
+      return std::move(*found);
+    }
+  }
+
+  warnings.clear();
+  FailureOr<Program> program = read(std::move(sources));
+  if (failed(program) || (accept && failed(accept(program->signature))))
+    return failure();
+  FailureOr<Compiled> compiled = compile(*program);
+  if (failed(compiled))
+    return failure();
+  compiled->warnings = warnings;
+  if (cache)
+    cache->store(key, *compiled);
+  return compiled;
+}
+
+} // namespace tw

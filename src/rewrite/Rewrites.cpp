@@ -1,0 +1,27 @@
+#include "rewrite/Rewrites.h"
+#include "rewrite/Constants.h"
+#include "rewrite/Reshapes.h"
+#include "rewrite/Scales.h"
+#include "rewrite/Simplify.h"
+#include "rewrite/Softmax.h"
+#include "rewrite/Winograd.h"
+
+namespace tw {
+
+ArrayRef<Rewrite> rewrites() {
+  static constexpr Rewrite table[] = {
+      {"inline", inlineProducers},
+      {"split-reshapes", splitReshapedLoops},
+      {"widen-sums", widenSums},
+      {"mark-known", markKnownStages},
+      {"fuse-epilogues", fuseEpilogues},
+      {"fold-scales", foldScalesIntoWeights},
+      {"softmax", simplifySoftmaxes},
+      {"hoist-known", hoistKnownExpressions},
+      {"bind-transforms", bindWrittenTransforms},
+      {"protect-inputs", protectOverwrittenInputs},
+  };
+  return table;
+}
+
+} // namespace tw

@@ -1,0 +1,100 @@
+#include "schedule/LayerTrial.h"
+#include "graph/Fingerprint.h"
+#include "rewrite/Winograd.h"
+#include "schedule/Contiguity.h"
+#include "schedule/Layouts.h"
+
+namespace tw {
+namespace {
+
+/// Layouts are chosen later. Between layers, the channels will be last.
+void assumeChannelsLast(Graph &graph, const Convolution &conv) {
+  auto moveLast = [&](TensorId id, ArrayRef<Index> indices, unsigned loop) {
+    std::optional<unsigned> dimension = dimensionAlong(indices, loop);
+    if (Tensor &tensor = graph.tensors[id];
+        dimension && tensor.role == Tensor::Temporary)
+      tensor.layout = Layout::withInnermost(*dimension, tensor.shape);
+  };
+  for (Expr read : graph.stages.back().reads())
+    for (unsigned loop : {conv.filterLoops.back(), conv.channelLoops.front()})
+      moveLast(read->id, read->indices, loop);
+  if (graph.stages.size() == 1)
+    return;
+  // The padding has the image's dimensions as its loops.
+  if (std::optional<unsigned> channels =
+          dimensionAlong(conv.imageLoad->indices, conv.channelLoops.front()))
+    for (Expr read : graph.stages.front().reads())
+      moveLast(read->id, read->indices, *channels);
+}
+
+} // namespace
+
+LayerTrial::LayerTrial(const Graph &graph, ArrayRef<Stage> earlier,
+                       const Stage &layer, const Convolution &given,
+                       Scheduler &scheduler, double weightBytes,
+                       llvm::StringMap<double> &priced)
+    : alone{graph.pool, {}, {}, graph.symbols}, conv(given),
+      scheduler(scheduler), weightBytes(weightBytes), priced(priced) {
+  for (const Stage &stage : earlier)
+    if (stage.result == conv.imageLoad->id && !stage.reduces() &&
+        !stage.storesWindow() && stage.stores[0].value->isGuarded())
+      alone.stages.push_back(stage);
+  alone.stages.push_back(layer);
+
+  Fingerprint print(graph);
+  for (const Stage &stage : alone.stages)
+    print.add(stage);
+  for (TensorId id : print.tensors) {
+    print.add(alone.tensors.emplace_back(graph.tensors[id]));
+    alone.tensors.back().overwrites.reset();
+    if (alone.tensors.back().role == Tensor::Part)
+      alone.tensors.back().role = Tensor::Temporary;
+  }
+  digest = print.digest();
+  for (Stage &stage : alone.stages) {
+    stage.result = print.numberOf(stage.result);
+    alone.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+      if (node.readsTensor())
+        node.id = print.numberOf(node.id);
+      return nullptr;
+    });
+  }
+  conv = cantFail(matchConvolution(alone.stages.back()));
+  if (!conv.filterLoops.empty() && !conv.channelLoops.empty())
+    assumeChannelsLast(alone, conv);
+}
+
+double LayerTrial::cycles(ArrayRef<int> outputs, double limit) const {
+  const Target &target = scheduler.target;
+  const Stage &layer = alone.stages.back();
+  double products = alone.typicalVolume(layer.extents);
+  for (auto [window, m, r] : llvm::zip(conv.windows, outputs, conv.taps)) {
+    int64_t side = alone.typical(layer.extents[window.outputLoop]);
+    products *= double(llvm::divideCeil(side, m)) * (m + r - 1) / side / r;
+  }
+  double lanes = double(target.vectorBytes) / storageBytes(conv.image->type);
+  if (products / (lanes * target.costs.fmasPerCycle * target.threads) >= limit)
+    return INFINITY;
+  auto [entry, isNew] = priced.try_emplace(
+      digest + (outputs.empty() ? "" : variantName(conv, outputs)));
+  if (!isNew)
+    return entry->second;
+
+  Graph trial = alone;
+  if (!outputs.empty()) {
+    Stage last = layer;
+    trial.stages.pop_back();
+    applyWinograd(trial, last, conv, outputs, trial.stages);
+    trial.stages.push_back(std::move(last));
+    // The transform may have made its own padding.
+    if (trial.readers()[trial.stages.front().result].empty())
+      trial.stages.erase(trial.stages.begin());
+  }
+  std::vector<RegisterTile> tiles = assignLayouts(trial, target);
+  for (const Kernel &kernel : cantFail(groupKernels(
+           {trial, tiles, target, weightBytes}, {}, scheduler.searches)))
+    entry->second += kernel.cycles;
+  return entry->second;
+}
+
+} // namespace tw

@@ -1,0 +1,62 @@
+#include "support/Bytes.h"
+#include "support/Diagnostics.h"
+#include "support/Files.h"
+#include "support/Limits.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
+#include <sys/mman.h>
+
+namespace tw {
+namespace {
+
+class Pages : public llvm::WritableMemoryBuffer {
+public:
+  Pages(char *first, size_t bytes) { init(first, first + bytes, false); }
+  ~Pages() override { munmap(getBufferStart(), getBufferSize() + 1); }
+  // Unlike a file's pages, these cannot be dropped and read again.
+  BufferKind getBufferKind() const override { return MemoryBuffer_Malloc; }
+};
+
+} // namespace
+
+SharedBytes SharedBytes::slice(StringRef part) const {
+  SharedBytes sliced = *this;
+  sliced.view = part;
+  return sliced;
+}
+
+std::string SharedBytes::digest() const { return digestOf(view, owner.get()); }
+
+llvm::Expected<std::unique_ptr<llvm::WritableMemoryBuffer>>
+allocatePages(size_t bytes) {
+  void *first = int64_t(bytes) > limits::memoryBytes()
+                    ? MAP_FAILED
+                    : mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (first == MAP_FAILED)
+    return makeError("there is not enough memory for " + formatBytes(bytes));
+  madvise(first, bytes, MADV_HUGEPAGE);
+  return std::make_unique<Pages>(static_cast<char *>(first), bytes);
+}
+
+std::string digestOf(StringRef bytes, const llvm::MemoryBuffer *file) {
+  constexpr size_t chunkBytes = 4 << 20;
+  auto hash = [](StringRef data) {
+    llvm::XXH128_hash_t sum =
+        llvm::xxh3_128bits(llvm::arrayRefFromStringRef(data));
+    return llvm::toHex(StringRef(reinterpret_cast<char *>(&sum), sizeof sum),
+                       /*LowerCase=*/true);
+  };
+  if (bytes.size() <= chunkBytes)
+    return hash(bytes);
+  std::string chunks;
+  for (size_t first = 0; first < bytes.size(); first += chunkBytes) {
+    StringRef chunk = bytes.substr(first, chunkBytes);
+    chunks += hash(chunk);
+    if (file)
+      releasePages(*file, chunk);
+  }
+  return hash(chunks);
+}
+
+} // namespace tw
