@@ -156,7 +156,11 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
   constexpr int64_t maxUnrolledNodes = 400;
   int64_t nodes = nodesOf(stage.accumulators[0].update).size() * points.size();
   std::optional<int64_t> extent = walk.extent.constant();
-  int64_t unrolled = tile.columnOperand && points.size() > 2 ? 4 : 1;
+  // A run of about fifty multiplications hides the loop, and more only take
+  // longer to compile.
+  int64_t unrolled = !tile.columnOperand || points.size() <= 2 ? 1
+                     : points.size() < 16                      ? 4
+                                                               : 2;
   if (extent && *extent > 0 && *extent <= 7 &&
       *extent * nodes <= maxUnrolledNodes)
     unrolled = *extent;

@@ -87,7 +87,7 @@ Compiler::obtain(Sources sources,
   if (failed(compiled))
     return failure();
   compiled->warnings = warnings;
-  if (cache)
+  if (cache && compiled->image.weights.view.size() <= mostCachedBytes)
     cache->store(key, *compiled);
   return compiled;
 }

@@ -45,6 +45,8 @@ public:
 
   CompileOptions options;
   bool usesCache = true;
+  /// Larger weights than this are not put into the cache.
+  size_t mostCachedBytes = SIZE_MAX;
 
 private:
   DiagnosticPrinter::Sink sink;

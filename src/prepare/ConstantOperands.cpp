@@ -9,6 +9,8 @@
 #include "support/Limits.h"
 #include "support/Ops.h"
 #include <map>
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace tw {
 namespace {
@@ -17,15 +19,22 @@ bool isStructured(Operation *op) {
   return isa<linalg::LinalgDialect, tensor::TensorDialect>(op->getDialect());
 }
 
-void forwardInto(scf::ForOp loop, const Constness &constness) {
-  for (auto [init, carried, yielded] :
+/// Says whether the loop carried any weights, which nothing then reads.
+bool forwardInto(scf::ForOp loop, const Constness &constness) {
+  bool changed = false;
+  for (auto [init, carried, yielded, result] :
        llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(),
-                       loop.getYieldedValues()))
-    if (yielded == carried && constness.makesWeights(init.getDefiningOp()))
+                       loop.getYieldedValues(), loop.getResults()))
+    if (yielded == carried && constness.makesWeights(init.getDefiningOp())) {
       carried.replaceAllUsesExcept(init, loop.getBody()->getTerminator());
+      result.replaceAllUsesWith(init);
+      changed = true;
+    }
+  return changed;
 }
 
-void forwardInto(scf::WhileOp loop, const Constness &constness) {
+bool forwardInto(scf::WhileOp loop, const Constness &constness) {
+  bool changed = false;
   scf::ConditionOp condition = loop.getConditionOp();
   for (auto [init, before, yielded] :
        llvm::zip_equal(loop.getInits(), loop.getBeforeArguments(),
@@ -37,7 +46,23 @@ void forwardInto(scf::WhileOp loop, const Constness &constness) {
       continue;
     before.replaceAllUsesExcept(init, condition);
     after.replaceAllUsesExcept(init, loop.getYieldOp());
+    loop.getResult(after.getArgNumber()).replaceAllUsesWith(init);
+    changed = true;
   }
+  return changed;
+}
+
+void dropUnreadCarried(ArrayRef<Operation *> loops) {
+  if (loops.empty())
+    return;
+  MLIRContext *context = loops[0]->getContext();
+  RewritePatternSet patterns(context);
+  scf::ForOp::getCanonicalizationPatterns(patterns, context);
+  scf::WhileOp::getCanonicalizationPatterns(patterns, context);
+  (void)applyOpPatternsGreedily(
+      loops, std::move(patterns),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
 bool isRecursive(func::FuncOp function) {
@@ -65,14 +90,18 @@ public:
   SmallVector<func::FuncOp> run(func::FuncOp function) {
     Constness constness(function, isStructured);
     SmallVector<func::FuncOp> made;
+    SmallVector<Operation *> changedLoops;
     function.walk<WalkOrder::PreOrder>([&](Operation *op) {
-      if (auto loop = dyn_cast<scf::ForOp>(op))
-        forwardInto(loop, constness);
-      else if (auto loop = dyn_cast<scf::WhileOp>(op))
-        forwardInto(loop, constness);
-      else if (auto call = dyn_cast<func::CallOp>(op))
-        forwardToCallee(call, constness, made);
+      llvm::TypeSwitch<Operation *>(op)
+          .Case<scf::ForOp, scf::WhileOp>([&](auto loop) {
+            if (forwardInto(loop, constness))
+              changedLoops.push_back(loop);
+          })
+          .Case([&](func::CallOp call) {
+            forwardToCallee(call, constness, made);
+          });
     });
+    dropUnreadCarried(changedLoops);
     return made;
   }
 

@@ -56,17 +56,29 @@ llvm::Expected<SmallVector<int, 2>> cheapestVariant(const Convolution &conv,
     return llvm::createStringError(
         "its filter is too large to transform accurately");
 
-  // A close call goes to the algorithm that rounds less.
-  constexpr double closeCall = 0.9;
   double least = INFINITY;
   SmallVector<int, 2> best;
-  variants.emplace_back();
-  for (const SmallVector<int, 2> &outputs : variants) {
-    double weight = outputs.empty() ? closeCall : 1;
+  auto consider = [&](const SmallVector<int, 2> &outputs, double weight = 1) {
     if (double cycles = weight * trial.cycles(outputs, least / weight);
         cycles < least)
       least = cycles, best = outputs;
-  }
+  };
+  // Trials take time, so oblong windows are tried only beside the best square.
+  auto isSquare = [&](ArrayRef<int> outputs) {
+    return outputs.front() + conv.taps.front() ==
+           outputs.back() + conv.taps.back();
+  };
+  for (const SmallVector<int, 2> &outputs :
+       llvm::make_filter_range(variants, isSquare))
+    consider(outputs);
+  SmallVector<int, 2> square = best;
+  for (const SmallVector<int, 2> &outputs : variants)
+    if (!isSquare(outputs) &&
+        (square.empty() || outputs[0] == square[0] || outputs[1] == square[1]))
+      consider(outputs);
+  // A close call goes to the algorithm that rounds less.
+  constexpr double closeCall = 0.9;
+  consider({}, closeCall);
   if (best.empty())
     return llvm::createStringError("the direct algorithm is faster");
   return best;

@@ -345,7 +345,7 @@ private:
     // `memory`.
     double compute =
                runs * (computeCycles(step, shape) + costs.stepSetUpCycles),
-           memory = 0, nearby = 0, stall = 0;
+           memory = 0, nearby = 0, stall = 0, hidden = 0;
     double panels = llvm::divideCeil(shape.columns, tile.width());
     double rowTiles = llvm::divideCeil(shape.rows, tile.rows);
 
@@ -372,9 +372,10 @@ private:
                                 (rowsOutside || rowTiles == 1)))
         stall += (operand.isScratch ? costs.scratchStall : 1) * first;
       else
-        memory += isColumns && isPacked && rowTiles > 1
-                      ? costs.prefetchedStall * first
-                      : first;
+        memory += first;
+      if (!operand.isScratch && isColumns && isPacked && rowTiles > 1 &&
+          !rowsOutside)
+        hidden += (1 - costs.prefetchedStall) * first;
       if (!isRows && !isColumns) {
         // A sweep has too little work per byte to hide the second cache.
         if (operand.isScratch && !tile.columnOperand)
@@ -413,7 +414,10 @@ private:
     compute += nearby * std::clamp(costs.level2Slope *
                                        (nearby / compute - costs.level2Knee),
                                    costs.level2Exposure, 1.0);
-    return overlapped(compute, memory, costs.productExposure) + stall;
+    // Fetching ahead hides latency, and adds no bandwidth.
+    return std::max(overlapped(compute, memory - hidden, costs.productExposure),
+                    memory + costs.boundExposure * compute) +
+           stall;
   }
 
   const CostModel &model;

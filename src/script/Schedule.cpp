@@ -81,9 +81,15 @@ void keepWinogradOps(transform::NamedSequenceOp entry) {
         return;
     } else if (isa<transform::DecomposeWinogradOp>(op) && op.use_empty()) {
       OpBuilder builder(&op);
+      Value targets = op.getOperand(0);
+      auto each = transform::ForeachOp::create(builder, op.getLoc(),
+                                               TypeRange(), targets);
+      Block *body = builder.createBlock(&each.getBody(), {}, targets.getType(),
+                                        op.getLoc());
       transform::MatchOperationNameOp::create(builder, op.getLoc(),
-                                              op.getOperand(0),
+                                              body->getArgument(0),
                                               builder.getStrArrayAttr(names));
+      transform::YieldOp::create(builder, op.getLoc());
       op.erase();
     } else if (!isa<transform::TileUsingForOp, transform::TileUsingForallOp>(
                    op)) {

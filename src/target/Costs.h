@@ -36,6 +36,8 @@ struct Costs {
   /// The share of the shorter of work and traffic that the longer fails to
   /// hide. A product leaves most of the core's loads free.
   double sweepExposure = 0.35, productExposure = 0.3;
+  /// The share of its work that a product still pays when memory binds it.
+  double boundExposure = 0.2;
   /// The share of the wait that is left for scratch, and for weights that are
   /// fetched a panel ahead.
   double scratchStall = 0.55, prefetchedStall = 0.7;

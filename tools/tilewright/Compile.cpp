@@ -70,6 +70,8 @@ Status compileCommand(CommandLine &line) {
       (!header.empty() && failed(session.checkOutput(header))))
     return Failed;
   session.usesCache &= binary;
+  // Writing large weights twice would take a fair share of the time.
+  session.mostCachedBytes = 32 << 20;
   FailureOr<Compiled> compiled = session.obtain(std::move(*sources));
   if (failed(compiled))
     return Failed;

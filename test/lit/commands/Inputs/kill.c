@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 ssize_t write(int fd, const void *buf, size_t n) {
-  if (n < 100000)
+  if (n < 1000000)
     return syscall(SYS_write, fd, buf, n);
   syscall(SYS_write, fd, buf, n / 2);
   return raise(SIGKILL);
