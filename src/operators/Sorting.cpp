@@ -1,0 +1,200 @@
+#include "operators/Sorting.h"
+#include "operators/Elementwise.h"
+#include "operators/Indexing.h"
+#include "operators/Loops.h"
+#include "operators/Movement.h"
+#include "operators/Reductions.h"
+
+namespace tw::ops {
+namespace {
+
+/// Whether the item at one position comes strictly before that at another.
+using Order = function_ref<Scalar(Scalar, Scalar)>;
+
+Scalar isBelow(Scalar x, Scalar y) { return (x < y) | (isNan(y) & !isNan(x)); }
+
+Tensor countingUp(Builder &b, const Index &count) {
+  return b.compute(count, [](At at) { return at[0]; });
+}
+
+/// Lets `item` sink from `hole` to its place among the first `size` of `heap`.
+Tensor sink(Builder &b, const Tensor &heap, Scalar item, Scalar hole,
+            Scalar size, Order order) {
+  auto precedes = [&](Scalar i, Scalar j) {
+    return order(i, j) | ((i < j) & !order(j, i));
+  };
+  return b.repeatWhile(
+      {heap, b.fromScalar(hole), b.fromScalar(b.truth(true))},
+      [&](Builder::Carried now) { return b.only(now[2]); },
+      [&](Builder::Carried now) {
+        Scalar at = b.only(now[1]), last = max(size - 1, 0);
+        Scalar left = min(2 * at + 1, last), right = min(2 * at + 2, last);
+        Scalar child = select(
+            precedes(b.read(now[0], right), b.read(now[0], left)), right, left);
+        Scalar rising = b.read(now[0], child);
+        Scalar goesOn = (2 * at + 1 < size) & precedes(rising, item);
+        return Tensors{b.write(now[0], at, select(goesOn, rising, item)),
+                       b.fromScalar(child), b.fromScalar(goesOn)};
+      })[0];
+}
+
+/// The first `wanted` of `count` positions. A heap makes a few of them cheap.
+Tensor firstInOrder(Builder &b, const Index &count, const Index &wanted,
+                    Order order) {
+  Index parents = floorDiv(count, 2);
+  Tensors heap = b.repeat(parents, countingUp(b, count),
+                          [&](Scalar trip, Builder::Carried now) {
+                            Scalar parent = parents - 1 - trip;
+                            return Tensors{sink(b, now[0], parent, parent,
+                                                b.integer(count), order)};
+                          });
+  return b.repeat(wanted, {b.fill(wanted, b.integer(0)), heap[0]},
+                  [&](Scalar trip, Builder::Carried now) {
+                    Scalar rest = count - 1 - trip;
+                    Tensor found = b.write(now[0], trip, b.read(now[1], {0}));
+                    return Tensors{found, sink(b, now[1], b.read(now[1], rest),
+                                               b.integer(0), rest, order)};
+                  })[0];
+}
+
+Tensor inverseOf(Builder &b, const Tensor &order, const Tensor &values) {
+  return scatterElements(b, b.fill(order.shape, b.integer(0)), order, values, 0,
+                         nullptr);
+}
+
+Scalar overlapOf(Builder &b, const Tensor &boxes, Scalar batch, Scalar i,
+                 Scalar j) {
+  Scalar shared = b.number(boxes.element, 1), areas[] = {shared, shared};
+  for (int axis : {0, 1}) {
+    Point lows, highs;
+    for (auto [box, area] : llvm::zip_equal(Point{i, j}, areas)) {
+      Scalar one = b.read(boxes, {batch, box, axis}),
+             other = b.read(boxes, {batch, box, axis + 2});
+      lows.push_back(min(one, other));
+      highs.push_back(max(one, other));
+      area = area * (highs.back() - lows.back());
+    }
+    shared = shared * max(min(highs[0], highs[1]) - max(lows[0], lows[1]), 0);
+  }
+  return select(shared > 0, shared / (areas[0] + areas[1] - shared), 0);
+}
+
+} // namespace
+
+Tensor topPositions(Builder &b, const Tensor &x, int64_t axis,
+                    const Index &count, bool largestFirst) {
+  const Index &length = x.extent(axis);
+  b.requireAtMost(0, count, "it asks for a negative number of elements");
+  b.requireAtMost(count, length, "it asks for more elements than there are");
+  Tensor last = moveAxis(b, x, axis, -1);
+  Tensor rows = reshape(b, last, {product(last.shape.drop_back()), length});
+  Tensors found =
+      repeatAndStack(b, rows.shape[0], {}, [&](Scalar row, Builder::Carried) {
+        return Tensors{firstInOrder(b, length, count, [&](Scalar i, Scalar j) {
+          Scalar p = b.read(rows, {row, i}), q = b.read(rows, {row, j});
+          return largestFirst ? isBelow(q, p) : isBelow(p, q);
+        })};
+      });
+  return moveAxis(
+      b, reshape(b, found[0], joined(last.shape.drop_back(), count)), -1, axis);
+}
+
+Distinct distinctSlices(Builder &b, const Tensor &x, int64_t axis, bool sorts) {
+  Tensor first = moveAxis(b, x, axis, 0);
+  Index count = first.shape[0], width = product(first.shape.drop_front());
+  Tensor rows = reshape(b, first, {count, width});
+  Tensor order = firstInOrder(b, count, count, [&](Scalar i, Scalar j) {
+    // From the last column on, so that the first that differs has the last
+    // word.
+    return b.only(
+        forEachPoint(b, width, b.fromScalar(b.truth(false)),
+                     [&](At at, Builder::Carried now) {
+                       Scalar p = b.read(rows, {i, width - 1 - at[0]}),
+                              q = b.read(rows, {j, width - 1 - at[0]});
+                       return Tensors{b.fromScalar(
+                           isBelow(p, q) | (b.only(now[0]) & !isBelow(q, p)))};
+                     })[0]);
+  });
+  Tensor isNew = b.reduce(
+      b.compute(count, [&](At at) { return equal(at[0], 0).to(b.i64); }), width,
+      [&](At at, At column, At running) {
+        Scalar own = b.read(rows, {b.read(order, at), column[0]}),
+               before =
+                   b.read(rows, {b.read(order, max(at[0] - 1, 0)), column[0]});
+        return Point{max(running[0], isBelow(before, own).to(b.i64))};
+      })[0];
+  Tensor starts = nonZeroPositions(b, isNew);
+  Index groups = starts.size();
+  Tensor ends =
+      slice(b, padTo(b, starts, 0, groups + 1, b.integer(count)), 0, 1, groups);
+  Distinct found{
+      gather(b, order, starts, 0), map(b, ends, starts, std::minus()),
+      inverseOf(b, order, scan(b, isNew, 0, b.integer(-1), std::plus()))};
+  if (sorts)
+    return found;
+  Tensor byFirst = topPositions(b, found.firsts, 0, groups, false);
+  return {gather(b, found.firsts, byFirst, 0),
+          gather(b, found.counts, byFirst, 0),
+          gather(b, inverseOf(b, byFirst, countingUp(b, groups)), found.inverse,
+                 0)};
+}
+
+Tensor suppressOverlaps(Builder &b, const Tensor &boxes, const Tensor &scores,
+                        Scalar mostPerClass, Scalar mostOverlap,
+                        std::optional<Scalar> leastScore) {
+  refuseUnless(scores.rank() == 3, "its scores must have rank 3");
+  Index count = scores.shape[2];
+  b.requireShape(boxes, {scores.shape[0], count, 4}, "its boxes");
+  Index most = b.indexOf(clamp(mostPerClass, 0, count), {0, Bounds::infinity});
+  auto suppressInClass = [&](At group, Builder::Carried earlier) {
+    Tensor own = pick(b, pick(b, scores, 0, b.indexOf(group[0])), 0,
+                      b.indexOf(group[1]));
+    Tensor passing = nonZeroPositions(b, map(b, own, [&](Scalar score) {
+                                        return leastScore ? score > *leastScore
+                                                          : b.truth(true);
+                                      }));
+    Tensor order = gather(
+        b, passing,
+        topPositions(b, gather(b, own, passing, 0), 0, passing.size(), true),
+        0);
+    Scalar first = b.only(earlier[1]);
+    Tensors last = b.repeatWhile(
+        joined(earlier, b.fromScalar(b.integer(0))),
+        [&](Builder::Carried now) {
+          return (b.only(now[1]) - first < most) &
+                 (b.only(now[2]) < order.size());
+        },
+        [&](Builder::Carried now) {
+          Scalar next = b.only(now[1]), box = b.read(order, b.only(now[2]));
+          Scalar stopped = b.only(b.repeatWhile(
+              b.fromScalar(first),
+              [&](Builder::Carried rival) {
+                Scalar kept = b.read(now[0], {b.only(rival[0]), 2});
+                return (b.only(rival[0]) < next) &
+                       !(overlapOf(b, boxes, group[0], box, kept) >
+                         mostOverlap);
+              },
+              [&](Builder::Carried rival) {
+                return Tensors{b.fromScalar(b.only(rival[0]) + 1)};
+              })[0]);
+          // The row is written in any case, and stepped over only if it stays.
+          Tensor rows = now[0];
+          for (auto [column, value] : llvm::enumerate(joined(group, box)))
+            rows = b.write(rows, {next, b.integer(column)}, value);
+          return Tensors{rows,
+                         b.fromScalar(next + equal(stopped, next).to(b.i64)),
+                         b.fromScalar(b.only(now[2]) + 1)};
+        });
+    return Tensors{last[0], last[1]};
+  };
+  ArrayRef<Index> groups = scores.shape.drop_back();
+  Tensors found =
+      forEachPoint(b, groups,
+                   {b.fill({product(groups) * most + 1, 3}, b.integer(0)),
+                    b.fill({}, b.integer(0))},
+                   suppressInClass);
+  return slice(b, found[0], 0, 0,
+               b.indexOf(b.only(found[1]), {0, Bounds::infinity}));
+}
+
+} // namespace tw::ops

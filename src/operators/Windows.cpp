@@ -1,0 +1,291 @@
+#include "operators/Windows.h"
+#include "operators/Elementwise.h"
+#include "operators/Movement.h"
+#include "operators/Reductions.h"
+
+namespace tw::ops {
+namespace {
+
+/// An image with the padding that its windows need.
+struct Windowed {
+  Windowed(Builder &b, const Tensor &x, const Slides &slides, Scalar outside)
+      : slides(slides) {
+    refuseUnless(x.shape.size() == slides.size() + 2,
+                 "its window has " + Twine(slides.size()) +
+                     " axes, so its image must have rank " +
+                     Twine(slides.size() + 2));
+    Shape low(2, 0), high(2, 0);
+    for (auto [slide, extent] :
+         llvm::zip_equal(slides, x.shape.drop_front(2))) {
+      windows.push_back(slide.windows(b, extent));
+      taps.push_back(slide.taps);
+      low.push_back(slide.low);
+      Index reach = (windows.back() - 1) * slide.stride + slide.span();
+      high.push_back(!slide.roundsUp ? slide.high
+                     : reach.constant()
+                         ? max(slide.high, reach - slide.low - extent)
+                         : slide.high + slide.stride - 1);
+    }
+    image = pad(b, x, low, high, outside);
+    shape = joined(x.shape.take_front(2), windows);
+  }
+
+  /// `leading`, and then where the taps lie for the windows that end `at`.
+  Point point(At leading, At at, At inner) const {
+    Point point(leading);
+    for (auto [slide, window, tap] :
+         llvm::zip_equal(slides, at.take_back(slides.size()),
+                         inner.take_back(slides.size())))
+      point.push_back(slide.position(window, tap));
+    return point;
+  }
+
+  Scalar read(Builder &b, At at, At inner) const {
+    return b.read(image, point(at.take_front(2), at, inner));
+  }
+
+  const Slides &slides;
+  Tensor image;
+  Shape windows, taps, shape;
+};
+
+/// Splits axis `axis` of `x` into groups and what is in each.
+Tensor inGroups(Builder &b, const Tensor &x, int64_t axis, int64_t groups) {
+  Index each = floorDiv(x.shape[axis], groups);
+  b.requireEqual(each * groups, x.shape[axis],
+                 "the channels and their equal groups");
+  return reshape(b, x, inserted(replaced(x.shape, axis, each), axis, groups));
+}
+
+} // namespace
+
+Index Slide::windows(Builder &b, const Index &extent) const {
+  refuseUnless(stride >= 1 && dilation >= 1,
+               "strides and dilations must be positive");
+  b.requireAtMost(1, taps, "a window is empty");
+  Index room = extent + low + high - span();
+  if (roundsUp)
+    room = room + stride - 1;
+  b.requireAtMost(0, room, "the window is larger than the padded image");
+  Index count = floorDiv(b.extents.resolve(room), stride) + 1;
+  // No window starts in the padding at the end.
+  if (roundsUp && !b.extents.provesAtMost(high + stride, span()))
+    count = b.extents.least(count, ceilDiv(extent + low, stride));
+  return count;
+}
+
+Tensor convolve(Builder &b, Factor image, Factor weights, const Tensor &bias,
+                int64_t groups, const Slides &slides) {
+  refuseUnless(groups >= 1, "the number of groups must be positive");
+  Windowed windowed(b, image.values, slides,
+                    image.zero ? b.only(image.zero)
+                               : b.number(image.values.element, 0));
+  Index filters = weights.values.extent(0), depth = weights.values.extent(1);
+  b.requireShape(weights.values, joined({filters, depth}, windowed.taps),
+                 "its weights");
+  b.requireEqual(image.values.shape[1], depth * groups,
+                 "the channels of the image and of the weights");
+  if (bias)
+    b.requireShape(bias, filters, "its bias");
+  if (image.zero)
+    image.zero = reshape(b, image.zero, {});
+  if (weights.zero)
+    weights.zero = broadcastTo(b, flatten(b, weights.zero), filters);
+  image.values = windowed.image;
+  Tensor offsets = bias;
+
+  bool isDepthwise = groups > 1 && depth == 1 && filters == groups;
+  bool isGrouped = groups > 1 && !isDepthwise;
+  if (isGrouped) {
+    image.values = inGroups(b, image.values, 1, groups);
+    for (Tensor *x : {&weights.values, &weights.zero, &offsets})
+      if (*x)
+        *x = inGroups(b, *x, 0, groups);
+  }
+  ArrayRef<Index> filterAxes = weights.values.shape.take_front(1 + isGrouped);
+  if (weights.zero)
+    weights.zero = reshape(b, weights.zero,
+                           joined(filterAxes, Shape(slides.size() + 1, 1)));
+  Shape shape = joined(joined(windowed.shape[0], filterAxes), windowed.windows);
+  auto filterOf = [&](At at) { return at.slice(1, filterAxes.size()); };
+  Tensor init =
+      bias ? b.compute(shape,
+                       [&](At at) { return b.read(offsets, filterOf(at)); })
+           : b.fill(shape, b.number(image.sumType(), 0));
+  Tensor result =
+      b.sum(init, isDepthwise ? windowed.taps : joined(depth, windowed.taps),
+            [&](At at, At inner) {
+              Point leading(at.take_front(groups > 1 ? 2 : 1)),
+                  filter(filterOf(at));
+              if (isDepthwise)
+                filter.push_back(b.integer(0));
+              else
+                leading.push_back(inner[0]);
+              Scalar pixel = image.read(b, windowed.point(leading, at, inner));
+              return pixel * weights.read(b, joined(filter, inner));
+            });
+  return reshape(b, result, replaced(windowed.shape, 1, filters));
+}
+
+// Outputs that are a stride apart meet the image with the same taps. Each such
+// phase becomes a filter of its own in one dense convolution, whose results are
+// then woven together.
+Tensor convolveTransposed(Builder &b, const Tensor &image,
+                          const Tensor &weights, const Tensor &bias,
+                          int64_t groups, const Slides &slides) {
+  int64_t axes = slides.size();
+  refuseUnless(image.rank() == axes + 2 && weights.rank() == axes + 2,
+               "its image, weights and window differ in rank");
+  refuseUnless(groups >= 1, "the number of groups must be positive");
+  b.requireEqual(image.shape[1], weights.shape[0],
+                 "the channels of the image and of the weights");
+  Slides dense;
+  Shape phases, taps, cutLow(2, 0), cutHigh(2, 0);
+  for (auto [axis, slide] : llvm::enumerate(slides)) {
+    refuseUnless(slide.stride >= 1 && slide.dilation >= 1,
+                 "strides and dilations must be positive");
+    b.requireEqual(slide.taps, weights.shape[axis + 2], "the window's extents");
+    b.requireAtMost(1, slide.taps, "a window is empty");
+    Index each =
+        slide.stride == 1 ? slide.taps : ceilDiv(slide.span(), slide.stride);
+    Slide plain{each, 1, slide.stride == 1 ? slide.dilation : 1};
+    plain.low = plain.high = plain.span() - 1;
+    dense.push_back(plain);
+    phases.push_back(slide.stride);
+    taps.push_back(each);
+    cutLow.push_back(-slide.low);
+    cutHigh.push_back(slide.span() - plain.span() * slide.stride - slide.high);
+  }
+
+  Tensor grouped = inGroups(b, weights, 0, groups);
+  Index depth = grouped.shape[1], filters = weights.shape[1] * groups;
+  Shape spread =
+      joined(joined(joined({groups, weights.shape[1]}, phases), depth), taps);
+  Tensor phased = b.compute(spread, [&](At at) {
+    Point source = {at[0], at[axes + 2], at[1]};
+    Scalar exists = b.truth(true);
+    for (auto [axis, slide] : llvm::enumerate(slides)) {
+      Scalar tap = taps[axis] - 1 - at[axes + 3 + axis];
+      if (slide.stride > 1) {
+        Scalar place = tap * slide.stride + at[2 + axis];
+        tap = place / slide.dilation;
+        exists = exists & equal(place % slide.dilation, 0) & (tap < slide.taps);
+        tap = min(tap, slide.taps - 1);
+      }
+      source.push_back(tap);
+    }
+    return select(exists, b.read(grouped, source), 0);
+  });
+  Tensor parts = convolve(
+      b, image,
+      reshape(b, phased, joined({filters * product(phases), depth}, taps)), {},
+      groups, dense);
+
+  Shape leading = {image.shape[0], filters}, woven = leading;
+  SmallVector<int64_t> order = {0, 1};
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    order.append({2 + axes + axis, 2 + axis});
+    woven.push_back(parts.shape[2 + axis] * phases[axis]);
+  }
+  parts = reshape(b, parts,
+                  joined(joined(leading, phases), parts.shape.drop_front(2)));
+  Tensor result = pad(b, reshape(b, transpose(b, parts, order), woven), cutLow,
+                      cutHigh, b.number(image.element, 0));
+  if (bias)
+    b.requireShape(bias, filters, "its bias");
+  return add(b, result, alongAxis(b, bias, 1, image.rank()));
+}
+
+Tensor maxPool(Builder &b, const Tensor &x, const Slides &slides) {
+  Scalar lowest = b.lowest(x.element);
+  Windowed windowed(b, x, slides, lowest);
+  return b.reduce(b.fill(windowed.shape, lowest), windowed.taps,
+                  [&](At at, At inner, At running) {
+                    return Point{max(running[0], windowed.read(b, at, inner))};
+                  })[0];
+}
+
+Tensor positionsOfMaxima(Builder &b, const Tensor &x, const Tensor &maxima,
+                         const Slides &slides) {
+  Windowed windowed(b, x, slides, b.lowest(x.element));
+  ArrayRef<Index> size = x.shape.drop_front(2);
+  Scalar last = b.integer(product(size) - 1);
+  return b.reduce(
+      b.fill(windowed.shape, last), windowed.taps,
+      [&](At at, At inner, At running) {
+        Scalar v = windowed.read(b, at, inner);
+        Scalar wins = equal(v, b.read(maxima, at)) | isNan(v);
+        Point place = windowed.point({}, at, inner);
+        for (auto [position, slide, extent] :
+             llvm::zip_equal(place, slides, size)) {
+          position = position - slide.low;
+          wins = wins & (position >= 0) & (position < extent);
+        }
+        return Point{
+            min(running[0], select(wins, linearize(b, place, size), last))};
+      })[0];
+}
+
+Tensor sumPool(Builder &b, const Tensor &x, const Slides &slides) {
+  Windowed windowed(b, x, slides, b.number(x.element, 0));
+  return b.sum(
+      b.fill(windowed.shape, b.number(widened(x.element), 0)), windowed.taps,
+      [&](At at, At inner) { return windowed.read(b, at, inner).wide(); });
+}
+
+Tensor averagePool(Builder &b, const Tensor &x, const Slides &slides,
+                   bool countsPadding) {
+  Tensor totals = sumPool(b, x, slides);
+  auto tapsCounted = [&](At at) {
+    Scalar count = b.integer(1);
+    for (auto [slide, window, extent] :
+         llvm::zip_equal(slides, at, x.shape.drop_front(2))) {
+      Index first = countsPadding ? 0 : slide.low,
+            end = slide.low + extent + (countsPadding ? slide.high : 0);
+      if (!slide.roundsUp && first == 0 &&
+          end == slide.low + extent + slide.high) {
+        count = count * slide.taps;
+        continue;
+      }
+      auto tapsBefore = [&](const Index &place) {
+        Scalar distance = max(place - window * slide.stride, 0);
+        return min((distance + slide.dilation - 1) / slide.dilation,
+                   slide.taps);
+      };
+      count = count * (tapsBefore(end) - tapsBefore(first));
+    }
+    return max(count, 1).to(totals.element);
+  };
+  return map(b, totals, b.compute(totals.shape.drop_front(2), tapsCounted),
+             [&](Scalar total, Scalar n) { return (total / n).to(x.element); });
+}
+
+Tensor foldColumns(Builder &b, const Tensor &columns, ArrayRef<Index> size,
+                   const Slides &slides) {
+  refuseUnless(columns.rank() == 3 && size.size() == slides.size(),
+               "its columns must have rank 3, and its window the image's rank");
+  Shape taps, windows;
+  for (auto [slide, extent] : llvm::zip_equal(slides, size)) {
+    taps.push_back(slide.taps);
+    windows.push_back(slide.windows(b, extent));
+  }
+  b.requireEqual(columns.shape[2], product(windows), "the numbers of windows");
+  Shape leading = {columns.shape[0], floorDiv(columns.shape[1], product(taps))};
+  Tensor parts = reshape(b, columns, joined(joined(leading, taps), windows));
+  return b.sum(b.fill(joined(leading, size), b.number(columns.element, 0)),
+               taps, [&](At at, At inner) {
+                 Point source = joined(at.take_front(2), inner);
+                 Scalar exists = b.truth(true);
+                 for (auto [axis, slide] : llvm::enumerate(slides)) {
+                   Scalar start =
+                       at[axis + 2] + slide.low - inner[axis] * slide.dilation;
+                   Scalar window =
+                       min(max(start, 0) / slide.stride, windows[axis] - 1);
+                   exists = exists & equal(window * slide.stride, start);
+                   source.push_back(window);
+                 }
+                 return select(exists, b.read(parts, source), 0);
+               });
+}
+
+} // namespace tw::ops
