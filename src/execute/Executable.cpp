@@ -1,11 +1,21 @@
 #include "execute/Executable.h"
 #include "support/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace tw {
 namespace {
 
 bool isBuffer(const ValueType &type) {
   return type.kind == ValueType::Kind::Buffer;
+}
+
+/// Such as `tensor<?x3xf32> [batch, 3]`.
+std::string formatNamedType(const ValueType &type) {
+  SmallVector<std::string> extents;
+  for (auto [extent, name] : llvm::zip(type.shape, type.extentNames))
+    extents.push_back(name.empty() ? formatShape(extent) : printable(name));
+  return formatType(type) +
+         (extents.empty() ? "" : " [" + llvm::join(extents, ", ") + "]");
 }
 
 void appendSlots(const ValueType &type, const Array &array,
@@ -23,6 +33,22 @@ void appendSlots(const ValueType &type, const Array &array,
 
 } // namespace
 
+std::string describeArgument(const Signature &signature, size_t argument) {
+  const ValueType &type = signature.arguments[argument];
+  if (!type.name.empty())
+    return "input '" + printable(type.name) + "' is " + formatNamedType(type);
+  return "argument " + std::to_string(argument) + " of '" +
+         printable(signature.entry) + "' is " + formatType(type);
+}
+
+std::string listArguments(const Signature &signature) {
+  auto spell = [](const ValueType &type) {
+    return (type.name.empty() ? "" : "'" + printable(type.name) + "': ") +
+           formatNamedType(type);
+  };
+  return llvm::join(llvm::map_range(signature.arguments, spell), ", ");
+}
+
 llvm::Error checkArguments(const Signature &signature,
                            ArrayRef<Array> arguments) {
   if (arguments.size() != signature.arguments.size())
@@ -33,8 +59,7 @@ llvm::Error checkArguments(const Signature &signature,
        llvm::enumerate(signature.arguments, arguments))
     if (!fits(array.shape(), type) ||
         array.element() != Element::named(type.element))
-      return makeError("argument " + Twine(index) + " of '" +
-                       printable(signature.entry) + "' is " + formatType(type) +
+      return makeError(describeArgument(signature, index) +
                        ", but the input has shape " +
                        formatShape(array.shape()) + " and element type " +
                        array.element().name());
@@ -98,7 +123,9 @@ std::string outputName(const Signature &signature, size_t output) {
   for (auto [index, type] : llvm::enumerate(signature.arguments))
     if (isBuffer(type) && position++ == output)
       return "argument " + std::to_string(index);
-  return "result " + std::to_string(output);
+  const std::string &name = signature.results[output].name;
+  return name.empty() ? "result " + std::to_string(output)
+                      : "output '" + printable(name) + "'";
 }
 
 std::vector<ValueType> outputTypes(const Signature &signature) {

@@ -6,6 +6,11 @@
 
 namespace tw {
 
+/// Such as `argument 0 of 'main' is tensor<4xf32>`, or by its name if it has
+/// one.
+std::string describeArgument(const Signature &signature, size_t argument);
+std::string listArguments(const Signature &signature);
+
 /// Refuses arguments of the wrong count, element type or shape.
 llvm::Error checkArguments(const Signature &signature,
                            ArrayRef<Array> arguments);

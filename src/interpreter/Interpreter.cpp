@@ -152,10 +152,9 @@ FailureOr<Interpretation> interpret(func::FuncOp function,
     Data results = machine.call(function, std::move(inputs));
 
     std::vector<Reference> outputs;
-    for (auto [index, result, type] :
-         llvm::enumerate(results, function.getResultTypes()))
-      outputs.push_back(
-          toReference(result, type, "result " + Twine(index), options));
+    for (auto [index, result] : llvm::enumerate(results))
+      outputs.push_back(toReference(result, resultElement(function, index),
+                                    "result " + Twine(index), options));
     for (const auto &[index, buffer] : buffers)
       outputs.push_back(toReference(buffer, function.getArgumentTypes()[index],
                                     "argument " + Twine(index), options));

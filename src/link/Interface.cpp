@@ -135,11 +135,29 @@ std::array<uint32_t, 4> requiredFeatures(const Target &target) {
   return llvm::X86::getCpuSupportsMask(required);
 }
 
+/// A name in quotes, with nothing that could end a comment or start a trigraph.
+std::string quoted(StringRef name) {
+  std::string text = "\"";
+  for (unsigned char letter : name) {
+    bool couldEnd =
+        letter == '*' || letter == '?' || letter == '\\' || letter == '"';
+    if (llvm::isPrint(letter) && !couldEnd)
+      text += letter;
+    else
+      text += "\\x" + llvm::utohexstr(letter, /*LowerCase=*/true, /*Width=*/2);
+  }
+  return text + '"';
+}
+
 std::string describe(const ValueType &type) {
-  std::string text;
+  std::string text = type.name.empty() ? "" : quoted(type.name) + ", ";
   for (int64_t extent : type.shape)
     text += (extent == ValueType::dynamic ? "?" : std::to_string(extent)) + "x";
-  return text + type.element +
+  text += type.element;
+  for (auto [dimension, name] : llvm::enumerate(type.extentNames))
+    if (!name.empty())
+      text += ", dim" + std::to_string(dimension) + " is " + quoted(name);
+  return text +
          (type.kind == ValueType::Kind::Buffer ? ", read and written" : "");
 }
 

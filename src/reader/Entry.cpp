@@ -4,6 +4,7 @@
 #include "support/Types.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
 
 namespace tw {
 namespace {
@@ -62,7 +63,28 @@ StringRef obstacle(Type type) {
                             "tensors and memrefs";
 }
 
-ValueType describe(Type type) {
+constexpr StringLiteral nameKey = "tilewright.name",
+                        extentsKey = "tilewright.extents",
+                        unsignedKey = "tilewright.unsigned",
+                        metadataKey = "tilewright.metadata";
+
+std::string textOf(Attribute attribute) {
+  auto text = dyn_cast_or_null<StringAttr>(attribute);
+  if (!text)
+    return "";
+  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
+}
+
+Type labelledElement(Type type, DictionaryAttr label) {
+  Type element = getElementTypeOrSelf(type);
+  if (!label || !label.contains(unsignedKey) || !element.isInteger() ||
+      element.isInteger(1))
+    return element;
+  return IntegerType::get(type.getContext(), element.getIntOrFloatBitWidth(),
+                          IntegerType::Unsigned);
+}
+
+ValueType describe(Type type, DictionaryAttr label) {
   ValueType described{ValueType::Kind::Scalar};
   if (auto shaped = dyn_cast<ShapedType>(type)) {
     described.kind = isa<TensorType>(type) ? ValueType::Kind::Tensor
@@ -72,7 +94,14 @@ ValueType describe(Type type) {
           ShapedType::isDynamic(extent) ? ValueType::dynamic : extent);
     type = shaped.getElementType();
   }
-  llvm::raw_string_ostream(described.element) << type;
+  llvm::raw_string_ostream(described.element) << labelledElement(type, label);
+  if (!label)
+    return described;
+  described.name = textOf(label.get(nameKey));
+  if (auto names = label.getAs<ArrayAttr>(extentsKey);
+      names && names.size() == described.shape.size())
+    for (Attribute name : names)
+      described.extentNames.push_back(textOf(name));
   return described;
 }
 
@@ -208,25 +237,56 @@ SmallVector<func::FuncOp> reachableFunctions(func::FuncOp entry) {
 
 FailureOr<Signature> signatureOf(func::FuncOp function) {
   Signature signature{function.getName().str()};
-  auto add = [&](TypeRange types, StringRef role,
+  auto add = [&](TypeRange types, ArrayAttr labels, StringRef role,
                  std::vector<ValueType> &described) -> LogicalResult {
     for (auto [index, type] : llvm::enumerate(types)) {
       if (StringRef reason = obstacle(type); !reason.empty())
         return emitError(function.getLoc())
                << role << " " << index << " of '" << function.getName()
                << "' has the unsupported type " << type << ": " << reason;
-      described.push_back(describe(type));
+      described.push_back(describe(
+          type, labels ? cast<DictionaryAttr>(labels[index]) : nullptr));
     }
     return success();
   };
-  if (failed(
-          add(function.getArgumentTypes(), "argument", signature.arguments)) ||
-      failed(add(function.getResultTypes(), "result", signature.results)))
+  if (failed(add(function.getArgumentTypes(), function.getArgAttrsAttr(),
+                 "argument", signature.arguments)) ||
+      failed(add(function.getResultTypes(), function.getResAttrsAttr(),
+                 "result", signature.results)))
     return failure();
   signature.hasState = llvm::any_of(
       function->getParentOfType<ModuleOp>().getOps<memref::GlobalOp>(),
       [](memref::GlobalOp global) { return !global.getConstant(); });
+  if (auto metadata = function->getAttrOfType<DictionaryAttr>(metadataKey))
+    for (NamedAttribute entry : metadata)
+      signature.metadata[textOf(entry.getName())] = textOf(entry.getValue());
   return signature;
+}
+
+Type resultElement(func::FuncOp function, unsigned result) {
+  return labelledElement(function.getResultTypes()[result],
+                         function.getResultAttrDict(result));
+}
+
+DictionaryAttr makeLabel(MLIRContext &context, StringRef name,
+                         ArrayRef<StringRef> extentNames, bool isUnsigned) {
+  Builder builder(&context);
+  NamedAttrList label;
+  label.set(nameKey, builder.getStringAttr(name));
+  if (llvm::any_of(extentNames, [](StringRef each) { return !each.empty(); }))
+    label.set(extentsKey, builder.getStrArrayAttr(extentNames));
+  if (isUnsigned)
+    label.set(unsignedKey, builder.getUnitAttr());
+  return label.getDictionary(&context);
+}
+
+void setMetadata(func::FuncOp function,
+                 const std::map<std::string, std::string> &metadata) {
+  Builder builder(function);
+  NamedAttrList entries;
+  for (const auto &[key, value] : metadata)
+    entries.append(key, builder.getStringAttr(value));
+  function->setAttr(metadataKey, builder.getDictionaryAttr(entries));
 }
 
 LogicalResult checkLimits(ModuleOp module) {

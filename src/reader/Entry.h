@@ -23,6 +23,16 @@ SmallVector<func::FuncOp> reachableFunctions(func::FuncOp entry);
 /// keep their spelling, such as `ui8`.
 FailureOr<Signature> signatureOf(func::FuncOp function);
 
+/// The element type of a result as callers see it.
+Type resultElement(func::FuncOp function, unsigned result);
+
+/// The attributes of an argument or result that `signatureOf` reads. An integer
+/// that `isUnsigned` is signless inside the program, as `arith` needs.
+DictionaryAttr makeLabel(MLIRContext &context, StringRef name,
+                         ArrayRef<StringRef> extentNames, bool isUnsigned);
+void setMetadata(func::FuncOp function,
+                 const std::map<std::string, std::string> &metadata);
+
 /// Refuses ranks, static sizes and nesting past the stated limits.
 LogicalResult checkLimits(ModuleOp module);
 

@@ -119,11 +119,8 @@ llvm::Expected<Source> decodeSource(Source source) {
     replace(text);
   if (source->getBuffer().contains('\0'))
     return llvm::make_error<SourceError>(
-        name,
-        StringRef(name).ends_with(".onnx")
-            ? "ONNX files need the command of the Python package: pip install "
-              "'tilewright[onnx]'"
-            : "the file holds binary data, and is neither MLIR bytecode nor "
+        name, "the file holds binary data, and is not an ONNX model, MLIR "
+              "bytecode or "
               "text (UTF-8, or UTF-16 with a byte-order mark)");
   if (source->getBuffer().contains('\r'))
     replace(withUnixLineEnds(source->getBuffer()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,10 @@ struct ValueType {
   /// As MLIR spells it: `f32`, `bf16`, `i1` (a byte each), `index` (64 bits).
   std::string element;
   std::vector<int64_t> shape;
+  /// What a model calls it, and each of its extents. Any of them may be empty,
+  /// and so may the list. They are valid UTF-8, but otherwise arbitrary.
+  std::string name;
+  std::vector<std::string> extentNames;
   bool operator==(const ValueType &) const = default;
 };
 
@@ -24,6 +29,8 @@ struct Signature {
   std::vector<ValueType> arguments, results;
   /// Whether a call may leave something in a global for the next.
   bool hasState = false;
+  /// What a model says of itself.
+  std::map<std::string, std::string> metadata;
 };
 
 } // namespace tw

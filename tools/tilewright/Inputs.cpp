@@ -1,4 +1,5 @@
 #include "Inputs.h"
+#include "execute/Executable.h"
 #include "reader/Npy.h"
 #include "support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
@@ -11,9 +12,69 @@ bool isDynamic(const ValueType &type) {
   return llvm::is_contained(type.shape, ValueType::dynamic);
 }
 
-std::string describe(const Signature &signature, size_t argument) {
-  return "argument " + std::to_string(argument) + " of '" + signature.entry +
-         "' is " + formatType(signature.arguments[argument]);
+/// Puts each `NAME=` at its argument's place, and the others in order between.
+llvm::Expected<std::vector<StringRef>> inOrder(ArrayRef<std::string> given,
+                                               const Signature &signature) {
+  std::vector<StringRef> placed(signature.arguments.size()), unnamed;
+  bool hasNames = llvm::any_of(signature.arguments, [](const ValueType &type) {
+    return !type.name.empty();
+  });
+  for (StringRef text : given) {
+    // A name may hold an `=` itself, so the longest that fits is meant.
+    StringRef *place = nullptr, value = text;
+    for (auto [type, slot] : llvm::zip_equal(signature.arguments, placed))
+      if (StringRef rest = text; !type.name.empty() &&
+                                 rest.consume_front(type.name + "=") &&
+                                 rest.size() < value.size())
+        std::tie(place, value) = std::pair(&slot, rest);
+    if (place && place->data())
+      return makeError("-i gives '" +
+                       printable(text.drop_back(value.size() + 1)) + "' twice");
+    if (!place && hasNames && text.contains('=') &&
+        !llvm::sys::fs::exists(text))
+      return makeError("there is no input named '" +
+                       printable(text.split('=').first) + "'; the inputs are " +
+                       listArguments(signature));
+    if (place)
+      *place = value;
+    else
+      unnamed.push_back(text);
+  }
+  if (size_t count = placed.size(); given.size() != count)
+    return makeError("'" + signature.entry + "' takes " + Twine(count) +
+                     (count == 1 ? " argument (" : " arguments (") +
+                     listArguments(signature) + "), but -i gives " +
+                     Twine(given.size()));
+  ArrayRef<StringRef> rest = unnamed;
+  for (StringRef &slot : placed)
+    if (!slot.data())
+      slot = rest.consume_front();
+  return placed;
+}
+
+/// Gives `extents` to the input called `name`, or to all extents called so.
+llvm::Error fixByName(Signature &signature, StringRef name,
+                      ArrayRef<int64_t> extents) {
+  bool isUsed = false;
+  for (auto [index, type] : llvm::enumerate(signature.arguments)) {
+    for (auto [extent, called] : llvm::zip(type.shape, type.extentNames))
+      if (called == name && extents.size() == 1) {
+        extent = extents[0];
+        isUsed = true;
+      }
+    if (type.name != name || (isUsed && !fits(extents, type)))
+      continue;
+    if (!fits(extents, type))
+      return makeError(describeArgument(signature, index) +
+                       ", but --shape gives it " + formatShape(extents));
+    type.shape = extents;
+    isUsed = true;
+  }
+  if (isUsed)
+    return llvm::Error::success();
+  return makeError("--shape names '" + printable(name) +
+                   "', which is no input or extent of " +
+                   listArguments(signature));
 }
 
 std::optional<Array> parseNumber(StringRef text) {
@@ -59,14 +120,20 @@ FailureOr<Array> loadArgument(Session &session, StringRef text,
   if (!array)
     return refuse(toString(array.takeError()));
   if (!fits(array->shape(), type))
-    return refuse(describe(signature, argument) + ", but the input " +
+    return refuse(describeArgument(signature, argument) + ", but the input " +
                   (number ? "is the number " + text.str()
                           : "has shape " + formatShape(array->shape())));
   Element element = Element::named(type.element);
   llvm::Expected<Array> converted = convert(*array, element);
   if (!converted)
-    return refuse(describe(signature, argument) + ", and " +
+    return refuse(describeArgument(signature, argument) + ", and " +
                   toString(converted.takeError()));
+  // Unlike MLIR's integers, a model's have a sign.
+  if (!type.name.empty() && array->element().kind == Element::Kind::Unsigned)
+    for (int64_t index = 0; index < converted->size(); ++index)
+      if (converted->real(index) < 0)
+        return refuse(describeArgument(signature, argument) +
+                      ", which cannot hold " + array->formatElement(index));
   if (!number && array->element() != element)
     notes += printable(displayName(text)) + ": note: converted from " +
              array->element().name() + " to " + type.element +
@@ -77,15 +144,24 @@ FailureOr<Array> loadArgument(Session &session, StringRef text,
 } // namespace
 
 Inputs::Inputs(CommandLine &line) {
-  line.add("-i X", "the next argument: a .npy file, or a number for a scalar",
-           given);
+  line.add(
+      "-i X",
+      "the next argument, or NAME=X: a .npy file, or a number for a scalar",
+      given);
   line.add("--seed N", "seeds the random inputs used without -i (default: 0)",
            seed);
   line.add("--shape AxB",
-           "the next dynamic argument's shape, or one number for every '?'",
+           "the next dynamic argument's shape, one number for every '?', or "
+           "NAME=...",
            [this](StringRef text) {
              for (StringRef shape : llvm::split(text, ',')) {
-               std::vector<int64_t> &extents = shapes.emplace_back();
+               size_t equals = shape.rfind('=');
+               std::vector<int64_t> &extents =
+                   equals == StringRef::npos
+                       ? shapes.emplace_back()
+                       : namedShapes[shape.take_front(equals).str()];
+               extents.clear();
+               shape = shape.substr(equals + 1);
                for (StringRef extent : llvm::split(shape, 'x'))
                  if (!llvm::to_integer(extent, extents.emplace_back(), 10) ||
                      extents.back() < 0)
@@ -98,6 +174,9 @@ Inputs::Inputs(CommandLine &line) {
 llvm::Expected<std::vector<Array>>
 Inputs::random(const Signature &signature) const {
   Signature fixed = signature;
+  for (const auto &[name, extents] : namedShapes)
+    if (llvm::Error error = fixByName(fixed, name, extents))
+      return error;
   bool oneExtent = shapes.size() == 1 && shapes[0].size() == 1;
   size_t used = 0;
   for (auto [index, type] : llvm::enumerate(fixed.arguments)) {
@@ -109,11 +188,11 @@ Inputs::random(const Signature &signature) const {
       continue;
     }
     if (used == shapes.size())
-      return makeError(describe(signature, index) +
+      return makeError(describeArgument(signature, index) +
                        ": give its extents with --shape, or inputs with -i");
     if (!fits(shapes[used], type))
-      return makeError(describe(signature, index) + ", but --shape gives it " +
-                       formatShape(shapes[used]));
+      return makeError(describeArgument(signature, index) +
+                       ", but --shape gives it " + formatShape(shapes[used]));
     type.shape = shapes[used++];
   }
   if (used < shapes.size())
@@ -128,6 +207,10 @@ Inputs::random(const Signature &signature) const {
     if (!array)
       return array.takeError();
     fillRandomly(*array, seed, arrays.size());
+    // A model's wide integers are tokens, masks and segments, which these suit.
+    if (!type.name.empty() && (type.element == "i64" || type.element == "i32"))
+      for (int64_t index = 0; index < array->size(); ++index)
+        array->setInteger(index, array->integer(index) & 1);
     arrays.push_back(*array);
   }
   return arrays;
@@ -145,20 +228,17 @@ FailureOr<std::vector<Array>> Inputs::load(Session &session,
       return refuse(arrays.takeError());
     return std::move(*arrays);
   }
-  if (!shapes.empty())
+  if (!shapes.empty() || !namedShapes.empty())
     return refuse(makeError("--shape is for random inputs, and -i is given"));
-  if (size_t count = signature.arguments.size(); given.size() != count)
-    return refuse(makeError(
-        "'" + signature.entry + "' takes " + Twine(count) +
-        (count == 1 ? " argument (" : " arguments (") +
-        llvm::join(llvm::map_range(signature.arguments, formatType), ", ") +
-        "), but -i gives " + Twine(given.size())));
+  llvm::Expected<std::vector<StringRef>> texts = inOrder(given, signature);
+  if (!texts)
+    return refuse(texts.takeError());
   if (llvm::Error error = checkMemory(signature))
     return refuse(std::move(error));
 
   std::vector<Array> arrays;
   std::string notes;
-  for (auto [index, text] : llvm::enumerate(given)) {
+  for (auto [index, text] : llvm::enumerate(*texts)) {
     FailureOr<Array> array =
         loadArgument(session, text, signature, index, notes);
     if (failed(array))

@@ -21,6 +21,7 @@ private:
 
   std::vector<std::string> given;
   std::vector<std::vector<int64_t>> shapes;
+  std::map<std::string, std::vector<int64_t>> namedShapes;
   uint64_t seed = 0;
 };
 
