@@ -49,12 +49,8 @@ bool isInside(const fs::path &folder, const fs::path &path) {
 
 } // namespace
 
-bool isSupportedType(int64_t type) {
-  return uint64_t(type) < std::size(elementTypes) && elementTypes[type].kind;
-}
-
 Type elementType(MLIRContext &context, int64_t type) {
-  if (!isSupportedType(type))
+  if (uint64_t(type) >= std::size(elementTypes) || !elementTypes[type].kind)
     refuse("the element type " +
            (uint64_t(type) < std::size(elementTypes)
                 ? elementTypes[type].name.str()
@@ -78,7 +74,8 @@ Type elementType(MLIRContext &context, int64_t type) {
   }
 }
 
-std::string externalPath(StringRef modelPath, const TensorMessage &tensor) {
+std::unique_ptr<llvm::MemoryBuffer>
+mapExternalData(StringRef modelPath, const TensorMessage &tensor) {
   StringRef location = tensor.external.lookup("location");
   std::string subject =
       "the data of " + describe(tensor) + ", '" + printable(location) + "', ";
@@ -100,7 +97,11 @@ std::string externalPath(StringRef modelPath, const TensorMessage &tensor) {
                    isInside(fs::canonical(model, error).parent_path(), real),
                subject + outside);
   refuseUnless(fs::is_regular_file(real, error), subject + "is not a file");
-  return real;
+  auto mapped = llvm::MemoryBuffer::getFile(real.string(), /*IsText=*/false,
+                                            /*RequiresNullTerminator=*/false);
+  refuseUnless(bool(mapped),
+               subject + "cannot be read: " + mapped.getError().message());
+  return std::move(*mapped);
 }
 
 Constants::Bytes Constants::bytesOf(const TensorMessage &tensor) {
@@ -110,16 +111,10 @@ Constants::Bytes Constants::bytesOf(const TensorMessage &tensor) {
   if (tensor.decoded)
     bytes.owner = tensor.decoded;
   if (tensor.isExternal) {
-    std::string path = externalPath(file->getBufferIdentifier(), tensor);
-    std::shared_ptr<llvm::MemoryBuffer> &mapped = externalFiles[path];
-    if (!mapped) {
-      auto opened = llvm::MemoryBuffer::getFile(
-          path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-      if (!opened)
-        refuse("cannot read '" + printable(path) +
-               "': " + opened.getError().message());
-      mapped = std::move(*opened);
-    }
+    std::shared_ptr<llvm::MemoryBuffer> &mapped =
+        externalFiles[tensor.external.lookup("location")];
+    if (!mapped)
+      mapped = mapExternalData(file->getBufferIdentifier(), tensor);
     auto number = [&](StringRef key, uint64_t value) {
       refuseUnless(!tensor.external.contains(key) ||
                        llvm::to_integer(tensor.external.lookup(key), value, 10),

@@ -9,10 +9,10 @@ namespace tw::onnx {
 
 /// Refuses by name a type that is not supported.
 Type elementType(MLIRContext &context, int64_t type);
-bool isSupportedType(int64_t type);
 
 /// The file with the data of `tensor`. Refuses one outside the model's folder.
-std::string externalPath(StringRef modelPath, const TensorMessage &tensor);
+std::unique_ptr<llvm::MemoryBuffer>
+mapExternalData(StringRef modelPath, const TensorMessage &tensor);
 
 class Constants {
 public:

@@ -195,16 +195,18 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext &context, Source bytes) {
   return failed(verify(*module)) ? nullptr : std::move(module);
 }
 
-std::vector<std::string> externalDataOf(const llvm::MemoryBuffer &bytes) {
+std::vector<Source> externalDataOf(const llvm::MemoryBuffer &bytes) {
+  if (!isOnnx(bytes))
+    return {};
   using namespace onnx;
-  std::map<StringRef, std::string> paths;
+  llvm::StringSet<> seen;
+  std::vector<Source> files;
   auto note = [&](const TensorMessage &whole) {
     for (const TensorMessage *tensor = &whole; tensor;
          tensor = tensor->sparseIndices.get())
-      if (StringRef location = tensor->external.lookup("location");
-          tensor->isExternal && !paths.contains(location))
-        paths.emplace(location,
-                      externalPath(bytes.getBufferIdentifier(), *tensor));
+      if (tensor->isExternal &&
+          seen.insert(tensor->external.lookup("location")).second)
+        files.push_back(mapExternalData(bytes.getBufferIdentifier(), *tensor));
   };
   try {
     ModelMessage model = parseModel(bytes.getBuffer());
@@ -216,10 +218,9 @@ std::vector<std::string> externalDataOf(const llvm::MemoryBuffer &bytes) {
           note(*usual.tensor);
     }
   } catch (const ops::Refusal &) {
-    // Importing says what is wrong.
+    return {}; // Importing says what is wrong.
   }
-  auto found = llvm::make_second_range(paths);
-  return {found.begin(), found.end()};
+  return files;
 }
 
 } // namespace tw

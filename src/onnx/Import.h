@@ -15,7 +15,8 @@ bool isOnnx(const llvm::MemoryBuffer &bytes);
 /// locates that data. Faults go to the context's diagnostics and give null.
 OwningOpRef<ModuleOp> importOnnx(MLIRContext &context, Source bytes);
 
-/// The files that importing `bytes` reads. It leaves out what that refuses.
-std::vector<std::string> externalDataOf(const llvm::MemoryBuffer &bytes);
+/// The other files that importing `bytes` reads, mapped. There are none where
+/// `bytes` are no model, or where importing will refuse them.
+std::vector<Source> externalDataOf(const llvm::MemoryBuffer &bytes);
 
 } // namespace tw

@@ -72,12 +72,24 @@ Tensor overClasses(Node &n) {
   return reshape(n.b, Function(n.b, rows, axis), x.shape);
 }
 
+/// An axis that is data is tried against each from `first` on.
+Tensor runningFrom(Node &n, Reduction kind, Scalar axis, int64_t first) {
+  auto here = [&] {
+    return Tensors{scan(
+        n.b, n[0], first,
+        n.b.number(widened(n[0].element), kind == Reduction::Product),
+        [&](Scalar total, Scalar x) { return combine(kind, total, x); },
+        n.integer("exclusive", 0), n.integer("reverse", 0))};
+  };
+  if (first + 1 >= n[0].rank())
+    return here()[0];
+  return n.b.branch(equal(axis, first), here, [&] {
+    return Tensors{runningFrom(n, kind, axis, first + 1)};
+  })[0];
+}
+
 template <Reduction Kind> Tensor running(Node &n) {
-  return scan(
-      n.b, n[0], n.constant(1),
-      n.b.number(widened(n[0].element), Kind == Reduction::Product),
-      [](Scalar total, Scalar x) { return combine(Kind, total, x); },
-      n.integer("exclusive", 0), n.integer("reverse", 0));
+  return runningFrom(n, Kind, checkedPosition(n.scalar(1), n[0].rank()), 0);
 }
 
 Tensor runningLogSumExp(Node &n) {
