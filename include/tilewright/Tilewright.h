@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -26,6 +27,9 @@ struct Type {
   std::vector<int64_t> shape;
   /// Whether it is a memref, which a call may write to.
   bool isBuffer = false;
+  /// What an ONNX model calls it, and each of its extents. Any may be empty.
+  std::string name = {};
+  std::vector<std::string> extentNames = {};
 };
 
 /// Dense row-major elements. A scalar has an empty shape.
@@ -58,6 +62,9 @@ public:
 
   const std::vector<Type> &arguments() const;
   const std::vector<Type> &results() const;
+  /// What an ONNX model says of itself, such as its `producer_name`. The keys
+  /// of its own properties start with `custom.`.
+  const std::map<std::string, std::string> &metadata() const;
   /// What compiling had to say, a line each.
   const std::string &warnings() const;
 
@@ -81,7 +88,7 @@ private:
   std::shared_ptr<const State> state;
 };
 
-/// `program` is MLIR text or bytecode, which messages call `name`. The outcome
+/// `program` is MLIR or an ONNX model, which messages call `name`. The outcome
 /// is kept in the disk cache, and comes from there the next time.
 Function compile(std::string_view program, const Options &options = {},
                  std::string_view name = "<string>");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -114,11 +115,14 @@ NB_MODULE(_native, module) { // NOLINT
   nb::class_<Type>(module, "Type")
       .def_ro("element", &Type::element)
       .def_ro("shape", &Type::shape)
-      .def_ro("is_buffer", &Type::isBuffer);
+      .def_ro("is_buffer", &Type::isBuffer)
+      .def_ro("name", &Type::name)
+      .def_ro("extent_names", &Type::extentNames);
 
   nb::class_<Function>(module, "Function")
       .def_prop_ro("arguments", &Function::arguments, nb::rv_policy::copy)
       .def_prop_ro("results", &Function::results, nb::rv_policy::copy)
+      .def_prop_ro("metadata", &Function::metadata)
       .def_prop_ro("warnings", &Function::warnings)
       .def_prop_ro("has_state", &Function::hasState)
       .def("call", call)

@@ -32,8 +32,8 @@ def convert(array: Array, wanted: Type, position: int) -> Array:
     problem = ""
     if wanted.is_buffer and not array.flags.writeable:
         problem = "is a memref, but the array is read-only"
-    elif array.dtype.kind == "u" and wanted.element == f"i{8 * array.itemsize}" and array.dtype.isnative:
-        array = array.view(dtype)  # MLIR's integers have no sign.
+    elif array.dtype == np.dtype(f"u{dtype.itemsize}") and wanted.element == f"i{8 * dtype.itemsize}" and not wanted.name:
+        array = array.view(dtype)  # MLIR's integers have no sign, though those of a model's named inputs do.
     elif array.dtype != dtype:
         is_float = array.dtype.kind == "f" or array.dtype == ml_dtypes.bfloat16
         takes_floats = "f" in wanted.element
@@ -42,6 +42,7 @@ def convert(array: Array, wanted: Type, position: int) -> Array:
         elif not takes_floats and not np.array_equal(array.astype(dtype), array):
             problem = f"takes {wanted.element} elements, which cannot hold these {array.dtype} values"
     if problem:
-        raise Error(f"error: argument {position} {problem}")
+        subject = f"input {wanted.name!r}" if wanted.name else f"argument {position}"
+        raise Error(f"error: {subject} {problem}")
     dense = np.require(array, dtype, ["C", "A"])
     return dense.view(np.uint16) if wanted.element == "bf16" else dense

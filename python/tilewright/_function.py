@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _native, export
+from . import _arrays, _native
 from ._files import MappedFile, read_or_map
 
 PICKLE_FORMAT = 1
@@ -106,14 +106,7 @@ def _read(source: Source) -> tuple[bytes | MappedFile, str]:
     ):
         return source.encode(), "<string>"
     path = Path(source)
-    if path.suffix != ".onnx":
-        return read_or_map(path), str(path)
-    try:
-        return export.from_onnx(path).encode(), str(path)
-    except (OSError, ImportError):
-        raise
-    except Exception as error:  # The importer has no error type of its own.
-        raise _native.Error(f"{path}: error: cannot import the model: {error}") from error
+    return read_or_map(path), str(path)
 
 
 def compile(
@@ -124,7 +117,7 @@ def compile(
     winograd: str = "auto",
     threads: int | None = None,
 ) -> Function:
-    """Compiles MLIR text, bytecode, or the MLIR or ONNX file at a path, for this CPU.
+    """Compiles MLIR text, bytecode or an ONNX model, in memory or at a path, for this CPU.
 
     The options are those of the `tilewright` command. Raises `Error`, with the diagnostic, where it is refused.
     """

@@ -10,10 +10,13 @@ class Type:
     element: str
     shape: list[int]
     is_buffer: bool
+    name: str
+    extent_names: list[str]
 
 class Function:
     arguments: list[Type]
     results: list[Type]
+    metadata: dict[str, str]
     warnings: str
     has_state: bool
     def call(self, arguments: tuple[object, ...], is_converted: bool, /) -> list[NDArray[Any]] | None: ...

@@ -1,19 +1,19 @@
-"""Turns PyTorch modules and ONNX files into Linalg programs, through torch-mlir."""
+"""Turns PyTorch modules, through torch-mlir, and ONNX files into Linalg programs."""
 
 from __future__ import annotations
 
 import importlib.util
 import os
+import subprocess
 import warnings
 from typing import TYPE_CHECKING
 
 from . import _lower
+from ._commands import COMMANDS
+from ._native import Error
 
 if TYPE_CHECKING:
     import torch
-
-# torch-mlir lacks the earlier forms of common ONNX ops.
-OLDEST_OPSET = 13
 
 
 def _require(extra: str, *modules: str) -> None:
@@ -89,23 +89,9 @@ def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
 
 def from_onnx(path: str | os.PathLike[str]) -> str:
     """The program, weights included, of an ONNX file."""
-    _require("onnx", "onnx", "torch_mlir")
-    import onnx
-    from torch_mlir import ir
-    from torch_mlir.dialects import torch as torch_dialect
-    from torch_mlir.extras import onnx_importer
-
-    model = onnx.load(os.fspath(path))
-    if any(not opset.domain and opset.version < OLDEST_OPSET for opset in model.opset_import):
-        model = onnx.version_converter.convert_version(model, OLDEST_OPSET)
-    model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-    # A weight that is also listed as an input would become an argument.
-    weights = {weight.name for weight in model.graph.initializer}
-    for listed in [value for value in model.graph.input if value.name in weights]:
-        model.graph.input.remove(listed)
-    context = ir.Context()
-    torch_dialect.register_dialect(context)
-    info = onnx_importer.ModelInfo(model)
-    module = info.create_module(context=context)
-    onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
-    return _lower.to_linalg(module, "torch-onnx-to-torch-backend-pipeline")
+    with open(path, "rb"):  # A missing file raises what it does anywhere else.
+        command = [COMMANDS / "tilewright", "compile", os.path.abspath(path), "--emit=linalg", "-o", "-"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    if done.returncode:
+        raise Error(done.stderr.rstrip())
+    return done.stdout

@@ -65,8 +65,9 @@ std::string machineName() {
 std::vector<tilewright::Type> publicTypes(ArrayRef<ValueType> types) {
   std::vector<tilewright::Type> converted;
   for (const ValueType &type : types)
-    converted.push_back(
-        {type.element, type.shape, type.kind == ValueType::Kind::Buffer});
+    converted.push_back({type.element, type.shape,
+                         type.kind == ValueType::Kind::Buffer, type.name,
+                         type.extentNames});
   return converted;
 }
 
@@ -111,6 +112,10 @@ const std::vector<Type> &Function::arguments() const {
 const std::vector<Type> &Function::results() const { return state->results; }
 const std::string &Function::warnings() const {
   return state->compiled.warnings;
+}
+
+const std::map<std::string, std::string> &Function::metadata() const {
+  return state->compiled.signature.metadata;
 }
 
 bool Function::hasState() const {

@@ -1,5 +1,6 @@
 #include "compile/Compiler.h"
 #include "compile/Context.h"
+#include "onnx/Import.h"
 #include "prepare/Uninitialised.h"
 #include "reader/Entry.h"
 #include "reader/Reader.h"
@@ -20,7 +21,8 @@ MLIRContext &Compiler::context() {
 }
 
 FailureOr<Program> Compiler::read(Sources sources) {
-  Program program{readModule(context(), std::move(sources.program))};
+  auto reader = isOnnx(*sources.program) ? importOnnx : readModule;
+  Program program{reader(context(), std::move(sources.program))};
   if (!program.module || failed(checkLimits(*program.module)))
     return failure();
   FailureOr<func::FuncOp> entry = findEntry(*program.module, options.entry);
@@ -70,6 +72,9 @@ Compiler::obtain(Sources sources,
     SmallVector<const llvm::MemoryBuffer *> files = {sources.program.get()};
     if (sources.schedule)
       files.push_back(sources.schedule.get());
+    std::vector<Source> weights = externalDataOf(*sources.program);
+    for (const Source &file : weights)
+      files.push_back(file.get());
     key = cache->key(files, options);
     if (std::optional<Compiled> found = cache->find(key)) {
       if (accept && failed(accept(found->signature)))

@@ -25,22 +25,35 @@ std::string asIdentifier(StringRef name) {
   return identifier;
 }
 
+Status writeAsRead(Session &session, Sources sources, StringRef path) {
+  FailureOr<Program> program = session.Compiler::read(std::move(sources));
+  if (failed(program))
+    return Failed;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  program->module->print(stream, OpPrintingFlags().assumeVerified());
+  llvm::Error error = writeFile(path, text + "\n");
+  return error ? session.fail(std::move(error)) : Done;
+}
+
 } // namespace
 
 Status compileCommand(CommandLine &line) {
   std::string path;
   std::optional<Emit> emit = Emit::Library;
+  bool stopsAtLinalg = false;
   line.add("-o PATH",
            "the output; NAME.h is written beside a library or object", path);
-  line.add("--emit KIND", "stop earlier, at mlir, llvm, asm or obj",
+  line.add("--emit KIND", "stop earlier, at linalg, mlir, llvm, asm or obj",
            [&](StringRef text) {
+             stopsAtLinalg = text == "linalg";
              emit = llvm::StringSwitch<std::optional<Emit>>(text)
-                        .Case("mlir", Emit::Mlir)
+                        .Cases({"linalg", "mlir"}, Emit::Mlir)
                         .Case("llvm", Emit::Llvm)
                         .Case("asm", Emit::Assembly)
                         .Case("obj", Emit::Object)
                         .Default(std::nullopt);
-             return emit ? "" : "mlir, llvm, asm or obj";
+             return emit ? "" : "linalg, mlir, llvm, asm or obj";
            });
   Session session(line);
   session.offerCache();
@@ -69,6 +82,8 @@ Status compileCommand(CommandLine &line) {
   if (failed(sources) || failed(session.checkOutput(path)) ||
       (!header.empty() && failed(session.checkOutput(header))))
     return Failed;
+  if (stopsAtLinalg)
+    return writeAsRead(session, std::move(*sources), path);
   session.usesCache &= binary;
   FailureOr<Compiled> compiled = session.obtain(std::move(*sources));
   if (failed(compiled))
