@@ -2,7 +2,7 @@ BUILD ?= build
 VENV ?= $(BUILD)/venv
 PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python
 
-.PHONY: all packages demo python test models classify embed test-models lint bench wheel clean
+.PHONY: all packages demo python test models classify embed embed-file speak random-shapes test-models lint bench wheel clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -36,6 +36,18 @@ classify: models
 
 embed: models
 	$(PYTHON) examples/models/embed_sentences.py
+
+embed-file: python
+	@scripts/make-venv $(VENV) hub
+	$(PYTHON) examples/models/embed_file.py "$(or $(FILE),examples/models/sentences.txt)" -o $(BUILD)/embeddings.npy
+
+speak: python
+	@scripts/make-venv $(VENV) hub
+	$(PYTHON) examples/models/speak.py $(if $(PHONEMES),"$(PHONEMES)") -o $(BUILD)/speech.wav
+
+random-shapes: python
+	@scripts/make-venv $(VENV) test
+	ANY_SHAPE_SEEDS=100 $(PYTHON) -m pytest test/python/test_any_shape.py
 
 test-models: models
 	@scripts/make-venv $(VENV) test

@@ -19,7 +19,7 @@ from . import report
 HERE = Path(__file__).resolve().parent
 
 
-def describe_machine(threads: int) -> str:
+def describe_machine() -> str:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "peak")
         flags = ["-O2", "-march=native", "-mprefer-vector-width=512"] if os.uname().machine == "x86_64" else ["-O2"]
@@ -27,7 +27,7 @@ def describe_machine(threads: int) -> str:
         peak = float(subprocess.check_output([program]))
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     name = model[1] if model else os.uname().machine
-    return f"{threads} thread{'s' * (threads > 1)} of {name}, FMA peak {peak:.0f} GFLOP/s a core."
+    return f"{name}, FMA peak about {round(peak, -1):.0f} GFLOP/s a core."
 
 
 def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
@@ -67,7 +67,7 @@ def main() -> int:
     settings = Settings(build / "bin", exports, arguments.threads, [by_word[word] for word in words], arguments.only)
 
     results: report.Results = json.loads(arguments.results.read_text()) if arguments.results.exists() else {}
-    machine = describe_machine(arguments.threads)
+    machine = describe_machine()
     print(machine)
     has_failed = False
     for suite in [name for name in arguments.suites or SUITES if name != "none"]:

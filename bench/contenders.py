@@ -61,13 +61,17 @@ class Entrant:
         return self.cached("model.onnx", write)
 
 
-def onnx_runtime(entrant: Entrant) -> Call:
+def onnx_runtime_session(path: Path, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = entrant.threads
+    options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(entrant.onnx(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def onnx_runtime(entrant: Entrant) -> Call:
+    session = onnx_runtime_session(entrant.onnx(), entrant.threads)
     feed = dict(zip((value.name for value in session.get_inputs()), entrant.inputs, strict=True))
     return lambda: session.run(None, feed)[0]
 
@@ -88,14 +92,20 @@ def numpy(entrant: Entrant) -> Call | None:
     return (lambda: function(*entrant.inputs)) if function else None
 
 
-def openvino(entrant: Entrant) -> Call:
+def openvino_request(path: Path, threads: int) -> Any:
     # Without its model converter, which reports each import to a server.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 
-    settings = {"INFERENCE_NUM_THREADS": entrant.threads, "INFERENCE_PRECISION_HINT": "f32"}
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-    request = openvino.Core().compile_model(entrant.onnx(), "CPU", settings).create_infer_request()
+    return openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+
+
+def openvino(entrant: Entrant) -> Call:
+    request = openvino_request(entrant.onnx(), entrant.threads)
+    import openvino
+
     for index, array in enumerate(entrant.inputs):
         request.set_input_tensor(index, openvino.Tensor(array, shared_memory=True))
     return lambda: request.infer(share_outputs=True)[0]

@@ -13,7 +13,7 @@ Rows = dict[str, dict[str, Any]]
 # Per suite and thread count: a caption, and the rows.
 Results = dict[str, dict[str, dict[str, Any]]]
 # The suites that time Tilewright against itself.
-PAIRS = {"dynamic": ("static", "dynamic"), "tune": ("automatic", "tuned")}
+PAIRS = {"dynamic": ("static", "dynamic"), "any-shape": ("fixed", "any"), "tune": ("automatic", "tuned")}
 
 
 def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -117,24 +117,42 @@ def _draw(run: dict[str, Any], path: Path) -> None:
         texts = ["-" if time is None else "\u00bb " * (time > edge) + _milliseconds(time) for time in times]
         panel.bar_label(bars, texts, padding=3, fontsize=9)
         panel.set(xlim=(0, 1.45 * edge), xticks=[])
-        panel.set_title(label, loc="left", fontsize=10, fontweight="bold")
+        panel.set_title(label.replace(", ", "\n"), loc="left", fontsize=10, fontweight="bold")
         panel.tick_params(length=0)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[0].invert_yaxis()
-    figure.supxlabel(f"Milliseconds a call at batch 1 in f32; shorter is faster. {run['machine']}", fontsize=9)
+    figure.supxlabel(f"Milliseconds a call in f32; shorter is faster. {run['machine']}", fontsize=9)
     with matplotlib.rc_context({"svg.hashsalt": "networks"}):
         figure.savefig(path, metadata={"Date": None})
 
 
+def _machines(results: Results) -> str:
+    """Each machine once, with the suites that ran on it and the peers' versions."""
+    suites: dict[str, list[str]] = {}
+    versions: dict[str, None] = {}
+    for suite, runs in results.items():
+        for run in runs.values():
+            suites.setdefault(run["machine"], []).append(f"`{suite}`")
+            versions |= dict.fromkeys(filter(None, run["versions"].rstrip(".").split(", ")))
+    lines = [f"- {machine} Suites: {', '.join(names)}." for machine, names in suites.items()]
+    return "\n".join([*lines, f"- Peers: {', '.join(versions)}."])
+
+
 def write(results: Results, docs: Path) -> None:
     docs.mkdir(parents=True, exist_ok=True)
+    page = docs / "performance.md"
     for suite, runs in results.items():
-        ordered = [runs[threads] for threads in sorted(runs, key=int)]
+        first, *others = sorted(runs, key=int)
         if suite == "accuracy":
-            _replace(docs / "numerics.md", suite, table(suite, ordered[0]["rows"]))
-            continue
-        blocks = [f"{run['machine']} {run['versions']}".strip() + "\n\n" + table(suite, run["rows"]) for run in ordered]
-        _replace(docs / "performance.md", suite, "\n\n".join(blocks))
-        if suite == "networks":
-            _draw(ordered[0], docs / "networks.svg")
-    _replace(docs / "performance.md", "compile", _compile_table(results))
+            _replace(docs / "numerics.md", suite, table(suite, runs[first]["rows"]))
+        elif suite == "tune":
+            gains = [row["seconds"]["automatic"] / row["seconds"]["tuned"] for row in runs[first]["rows"].values()]
+            spread = f"{min(gains):.2f}x to {max(gains):.2f}x, with a geometric mean of {geometric_mean(gains):.2f}x"
+            _replace(page, suite, f"Over {len(gains)} programs, tuning gave {spread}.")
+        else:
+            blocks = [f"On {threads} threads:\n\n{table(suite, runs[threads]['rows'])}" for threads in others]
+            _replace(page, suite, "\n\n".join([table(suite, runs[first]["rows"]), *blocks]))
+        if suite in ("networks", "published"):
+            _draw(runs[first], docs / f"{suite}.svg")
+    _replace(page, "compile", _compile_table(results))
+    _replace(page, "machines", _machines(results))

@@ -17,7 +17,7 @@ import torch
 import tilewright
 from tilewright._dynamo import backend
 
-from . import commands, programs, workloads
+from . import commands, programs, published, workloads
 from .contenders import PEERS, Entrant
 from .measuring import Call, checked, error, in_turns
 from .report import OURS
@@ -67,6 +67,31 @@ def race(suite: str, settings: Settings) -> Rows:
                 print(f"{workload.name}: {name} failed: {str(failure)[:300]}", file=sys.stderr)
                 row["failed"].append(name)
         yield workload.name, row | {"seconds": in_turns(calls)}
+
+
+def published_models(settings: Settings) -> Rows:
+    """Answers are held to ONNX Runtime's."""
+    for name, model in published.MODELS.items():
+        if not settings.wants(name):
+            continue
+        path = model.fetch(settings.exports)
+        loaded = {who: load(path, settings.threads) for who, load in published.LOADERS.items()}
+        for size, feed in model.requests.items():
+            wanted = loaded["ONNX Runtime"](feed)
+            calls = {who: checked(partial(answer, feed), wanted, model.tolerance) for who, answer in loaded.items()}
+            yield f"{name}, {size}", {"seconds": in_turns(calls), "failed": []}
+
+
+def any_shape(settings: Settings) -> Rows:
+    """The code for any size against the code for one."""
+    for name, model in published.MODELS.items():
+        if not settings.wants(name):
+            continue
+        load = partial(published.tilewright_for, model.fetch(settings.exports), settings.threads)
+        general = load()
+        for size, feed in model.requests.items():
+            fixed = checked(partial(load(feed), feed), general(feed), model.tolerance)
+            yield f"{name}, {size}", {"seconds": in_turns({"fixed": fixed, "any": partial(general, feed)})}
 
 
 def tune(settings: Settings) -> Rows:
@@ -148,6 +173,8 @@ def accuracy(settings: Settings) -> Rows:
 
 SUITES: dict[str, Callable[[Settings], Rows]] = {
     **{name: partial(race, name) for name in workloads.SUITES},
+    "published": published_models,
+    "any-shape": any_shape,
     "tune": tune,
     "dynamic": dynamic,
     "scaling": scaling,

@@ -8,6 +8,7 @@ enum {
   Alignment = 64,
   ClassesPerDoubling = 4,
   Classes = 48 * ClassesPerDoubling,
+  SmallBytes = 16 << 10,
   MaxIdleHeaps = 64
 };
 static const size_t hugePage = 2 << 20;
@@ -62,9 +63,14 @@ void *twAllocateFrom(Heap *heap, int64_t bytes) {
   int shift = 61 - __builtin_clzll(last);
   int sizeClass =
       shift * ClassesPerDoubling + (int)(last >> shift) % ClassesPerDoubling;
-  Block *block = heap->free[sizeClass];
+  /* A larger block spares a smaller shape the faults of fresh pages. */
+  int largest =
+      bytes >= SmallBytes ? Classes - 1 : sizeClass + 2 * ClassesPerDoubling;
+  Block *block = NULL;
+  for (int other = sizeClass; !block && other <= largest; ++other)
+    block = heap->free[other];
   if (block) {
-    heap->free[sizeClass] = block->nextFree;
+    heap->free[block->sizeClass] = block->nextFree;
   } else {
     if (!(block = allocatePages(((last >> shift) + 1) << shift)))
       return NULL;

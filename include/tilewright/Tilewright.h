@@ -52,6 +52,9 @@ struct Options {
   int threads = 0;
   /// Unless empty, the shape of every argument, which the code is made for.
   std::vector<std::vector<int64_t>> shapes;
+  /// Sizes or ranges to make the code for, as `--shape` takes them:
+  /// `batch=1,sequence=1..512`. Other sizes are then refused.
+  std::string sizes = {};
 };
 
 /// Compiled code. Copies share it, and any number of threads may call it.

@@ -139,15 +139,17 @@ NB_MODULE(_native, module) { // NOLINT
       "compile",
       [](std::optional<nb::bytes> program, const std::string &name,
          const std::string &entry, nb::bytes schedule,
-         const std::string &winograd, int threads) {
+         const std::string &winograd, int threads, const std::string &sizes) {
         std::string_view source;
         if (program)
           source = {program->c_str(), program->size()};
-        Options options{
-            entry, {schedule.c_str(), schedule.size()}, winograd, threads};
+        Options options{entry,    {schedule.c_str(), schedule.size()},
+                        winograd, threads,
+                        {},       sizes};
         nb::gil_scoped_release released;
         return program ? compile(source, options, name)
                        : compileFile(name, options);
       },
-      nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+      nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+      nb::arg());
 }

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _native
+from . import _arrays, _native, _sizes
 from ._files import MappedFile, read_or_map
 
 PICKLE_FORMAT = 1
@@ -32,6 +32,8 @@ class _Recipe(NamedTuple):
     schedule: bytes
     winograd: str
     threads: int
+    # Pickles of version 0.1 end before this field.
+    sizes: str = ""
 
 
 def _compile(recipe: _Recipe) -> _native.Function:
@@ -116,13 +118,14 @@ def compile(
     schedule: Source | None = None,
     winograd: str = "auto",
     threads: int | None = None,
+    shapes: _sizes.Shapes | None = None,
 ) -> Function:
     """Compiles MLIR text, bytecode or an ONNX model, in memory or at a path, for this CPU.
 
     The options are those of the `tilewright` command. Raises `Error`, with the diagnostic, where it is refused.
     """
     script = bytes(_read(schedule)[0]) if schedule else b""
-    recipe = _Recipe(*_read(program), entry or "", script, winograd, threads or 0)
+    recipe = _Recipe(*_read(program), entry or "", script, winograd, threads or 0, _sizes.spell(shapes or ()))
     code = _compile(recipe)
     if code.warnings:
         warnings.warn(code.warnings.rstrip(), stacklevel=2)

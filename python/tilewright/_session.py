@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _arrays, _function, _native
+from . import _arrays, _function, _native, _sizes
 
 # ONNX's names, where they are not NumPy's.
 _ELEMENTS = {"f32": "float", "f64": "double"}
@@ -59,9 +59,11 @@ class InferenceSession:
         sess_options: Any = None,
         providers: object = None,
         provider_options: object = None,
+        *,
+        shapes: _sizes.Shapes | None = None,
     ) -> None:
         self._options = sess_options or SessionOptions()
-        self._function = _function.compile(path_or_bytes, threads=self._options.intra_op_num_threads)
+        self._function = _function.compile(path_or_bytes, threads=self._options.intra_op_num_threads, shapes=shapes)
         self._inputs = [value.name for value in self._function._code.arguments]
         self._outputs = [value.name for value in self._function._code.results]
 

@@ -45,7 +45,8 @@ Compiled compileOrThrow(Source program, const tilewright::Options &given) {
     compiler.options = {.entry = given.entry,
                         .threads = given.threads,
                         .winograd = given.winograd,
-                        .shapes = given.shapes};
+                        .shapes = given.shapes,
+                        .sizes = given.sizes};
     compiled = compiler.obtain(std::move(sources));
   }).join();
   if (failed(compiled))

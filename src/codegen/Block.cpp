@@ -1,6 +1,7 @@
 #include "codegen/Block.h"
 #include "codegen/Arithmetic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "schedule/KernelPlan.h"
 
@@ -57,18 +58,9 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
     return finish(points, combine(inits(), sums));
 
   const Store &result = stage.stores[0];
-  auto stored = [&] {
-    return llvm::map_to_vector<4>(points, [&](const Point &point) {
-      return evaluator.memory.broadcast(
-          evaluator.memory.load(context.bufferOf(stage.result),
-                                reduction->running->type,
-                                storedIndices(result, point), point.lanes),
-          point.lanes);
-    });
-  };
   sums = e.branch(
       partial->isFirst, [&] { return combine(inits(), sums); },
-      [&] { return combine(stored(), sums); });
+      [&] { return withEarlierParts(points, sums); });
   e.branch(
       result.value == reduction->running ? nullptr : partial->isLast,
       [&] { return finish(points, sums), Values(); },
@@ -77,6 +69,29 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
           store(result, point, sum);
         return Values();
       });
+}
+
+Values BlockEmitter::withEarlierParts(ArrayRef<Point> points, Values sums) {
+  ExprPool &pool = context.graph.pool;
+  const Store &result = stage.stores[0];
+  Expr earlier = context.graph.load(stage.result, result.indices);
+  if (partial->shrinkage && stage.attention != Stage::Peak)
+    earlier = pool.op<arith::MulFOp>({earlier, partial->shrinkage});
+  for (auto [point, sum] : llvm::zip_equal(points, sums))
+    sum = combine(evaluator.evaluate(evaluator.instantiate(earlier, point)[0],
+                                     point.lanes),
+                  sum);
+  if (!partial->shrinkage || stage.attention != Stage::Peak)
+    return sums;
+  Expr factor = pool.op<math::ExpOp>(
+      pool.op<arith::SubFOp>({earlier, reduction->running}));
+  for (auto [point, sum] : llvm::zip_equal(points, sums))
+    evaluator.memory.store(
+        context.bufferOf(partial->shrinkage->id), storedIndices(result, point),
+        evaluator.evaluate(evaluator.instantiate(factor, point, sum)[0],
+                           point.lanes),
+        point.lanes);
+  return sums;
 }
 
 Values BlockEmitter::start(ArrayRef<Point> points, bool fromIdentity) {

@@ -11,6 +11,9 @@ namespace tw {
 /// part, and the last. The others keep their sums in the result.
 struct Partial {
   Value isFirst, isLast;
+  /// In attention, a load of the factor by which the new maximum shrinks the
+  /// earlier sums. The stage of the maximum writes it.
+  Expr shrinkage = nullptr;
 };
 
 class BlockEmitter {
@@ -27,6 +30,7 @@ public:
   void emit(ArrayRef<Point> points, RunHook hook = nullptr);
 
 private:
+  Values withEarlierParts(ArrayRef<Point> points, Values sums);
   Values start(ArrayRef<Point> points, bool fromIdentity);
   Values reduce(SmallVector<Point> points, ArrayRef<Walk> walks, Values sums,
                 RunHook hook);

@@ -1,31 +1,13 @@
 #include "codegen/Kernel.h"
 #include "codegen/Nest.h"
 #include "codegen/Runtime.h"
+#include "codegen/Scratch.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "schedule/KernelPlan.h"
 
 namespace tw {
 namespace {
-
-/// A size that holds `size` for every tile, in terms of symbols alone.
-Index largestSize(const Index &size, const Index &whole) {
-  if (std::optional<SmallVector<int64_t>> values = valuesOf(size))
-    return std::max<int64_t>(values->back(), 0);
-  bool moves = false;
-  size.forEachVariable([&](int id) { moves |= id <= firstTileVariable; });
-  if (!moves)
-    return max(size, 0);
-  // A clamped size has loose bounds, but is provably below a tighter one.
-  for (int64_t bound = 1;
-       bound < std::min<int64_t>(size.bounds().high, 1 << 16);
-       bound += (bound + 7) / 8)
-    if (provablyAtMost(size, bound))
-      return min(bound, whole);
-  return size.bounds().high == Bounds::infinity
-             ? whole
-             : min(size.bounds().high, whole);
-}
 
 class KernelEmitter {
 public:
@@ -55,12 +37,15 @@ public:
     size_t parallel = llvm::count_if(
         planned.loops, [](TileLoop loop) { return !loop.isReduction; });
     ArrayRef<Index> trips = ArrayRef(planned.trips).take_front(parallel);
-    result.tasks = product(trips);
+    for (const auto &[variable, value] : planned.sizes)
+      e.define(variable, value);
+    result.tasks = planned.withSizes(product(trips));
     for (const Index &extent :
          graph.stages[kernel.stages.back()].parallelExtents())
       result.tasks = result.tasks * min(extent, 1);
     for (const Step &step : ArrayRef(planned.plan.steps).drop_back())
       allocateScratch(step);
+    result.scratchBytes = planned.withSizes(result.scratchBytes);
 
     Index task = e.bind(entry.getArgument(2), {0, Bounds::infinity});
     Index previous = e.bind(entry.getArgument(3), {-1, Bounds::infinity});
@@ -108,16 +93,21 @@ private:
   void allocateScratch(const Step &step) {
     const Stage &stage = graph.stages[kernel.stages[step.node]];
     const Tensor &tensor = graph.tensors[stage.result];
-    Box all = footprint(planned.described.nodes[step.node].writes[0],
-                        wholeBox(stage.extents));
     Buffer &buffer = buffers[stage.result];
-    SmallVector<Index> shape;
-    for (auto [span, whole] : llvm::zip_equal(planned.written(step), all)) {
+    // A running maximum or sum has the key as one more dimension.
+    Box written = planned.written(step);
+    for (const Span &span : ArrayRef(written).take_front(tensor.shape.size()))
       buffer.origin.push_back(span.offset);
-      shape.push_back(largestSize(span.size, whole.size));
+    buffer.layout = scratchLayout(planned, step, tensor);
+    place(buffer, tensor);
+    if (stage.attention == Stage::Peak && isRunning(step)) {
+      // The factors by which each block of keys shrinks the sums so far.
+      shrinkage = graph.addTensor(tensor.element, tensor.shape);
+      place(buffers[*shrinkage] = buffer, tensor);
     }
-    buffer.layout = Layout::dense(tensor.layout.axes, shape);
-    buffer.layout.avoidAliasing(shape, tensor.elementBytes());
+  }
+
+  void place(Buffer &buffer, const Tensor &tensor) {
     buffer.base = e.pointer(entry.getArgument(1), result.scratchBytes, 1);
     result.scratchBytes = result.scratchBytes +
                           ceilDiv(buffer.layout.size * tensor.elementBytes(),
@@ -125,14 +115,39 @@ private:
                               Target::cacheLineBytes;
   }
 
+  /// Whether `step` does only a part of its reduction at a time.
+  bool isRunning(const Step &step) const {
+    return !planned.loops.empty() && planned.loops.back().isReduction &&
+           depthOf(Box(ArrayRef(step.tile).drop_front(
+                       graph.stages[kernel.stages[step.node]].parallelLoops)),
+                   planned.loops) == planned.loops.size();
+  }
+
+  /// `stage`'s row of the shrinkage, which is that of its sum of exponentials.
+  Expr shrinkageOf(const Stage &stage) const {
+    if (!shrinkage)
+      return nullptr;
+    for (unsigned position : kernel.stages)
+      for (Expr read : stage.reads())
+        if (graph.stages[position].attention == Stage::Total &&
+            graph.stages[position].result == read->id)
+          return graph.load(*shrinkage, read->indices);
+    return graph.load(*shrinkage, stage.parallelPoint());
+  }
+
   void emitSteps(size_t depth, std::optional<Partial> partial = std::nullopt) {
     for (const Step &step : planned.plan.steps) {
       unsigned stage = kernel.stages[step.node];
-      if (step.depth == depth)
-        emitNest(context, graph.stages[stage], schedule.registerTiles[stage],
-                 step.tile, kernel.rowsOutside[step.node],
-                 stage == kernel.stages.back() ? partial : std::nullopt,
-                 kernel.streams[step.node]);
+      if (step.depth != depth)
+        continue;
+      std::optional<Partial> own =
+          stage == kernel.stages.back() || isRunning(step) ? partial
+                                                           : std::nullopt;
+      if (own)
+        own->shrinkage = shrinkageOf(graph.stages[stage]);
+      emitNest(context, graph.stages[stage], schedule.registerTiles[stage],
+               step.tile, kernel.rowsOutside[step.node], own,
+               kernel.streams[step.node]);
     }
   }
 
@@ -145,6 +160,7 @@ private:
   Emitter e;
   KernelContext context;
   std::map<TensorId, Buffer> buffers;
+  std::optional<TensorId> shrinkage;
 };
 
 } // namespace

@@ -43,11 +43,22 @@ void Launcher::add(const KernelCall &call, const Kernel &kernel,
   Value &function = functions[call.function];
   if (!function)
     function = e.create<LLVM::AddressOfOp>(e.pointerType(), call.function);
-  SmallVector<Operand> operands = {{function},
-                                   operandOf(call.tasks),
-                                   operandOf(call.scratchBytes),
-                                   operandOf(kernel.isThreaded),
-                                   operandOf(number)};
+  auto isAtMost = [](const Index &a, const Index &b) {
+    return min(max(b - a + 1, 0), 1);
+  };
+  // The versions for other volumes get no tasks.
+  Index tasks = call.tasks;
+  if (kernel.volumes.low != -Bounds::infinity)
+    tasks = tasks * isAtMost(kernel.volumes.low, kernel.volume);
+  if (kernel.volumes.high != Bounds::infinity)
+    tasks = tasks * isAtMost(kernel.volume, kernel.volumes.high);
+  SmallVector<Operand> operands = {
+      {function},
+      operandOf(tasks),
+      operandOf(call.scratchBytes),
+      operandOf(isAtMost(kernel.threadedFrom, kernel.volume) *
+                kernel.isThreaded),
+      operandOf(number)};
   for (Slot slot : call.slots)
     operands.push_back(operandOf(slot));
   words.push_back(operands.size());

@@ -25,7 +25,12 @@ public:
   void emit(bool rowsOutside, std::optional<Partial> partial) {
     BlockEmitter block(context, evaluator, registers, reduction, partial);
     auto forRows = [&](function_ref<void(const Index &, int64_t)> body) {
-      forEachRowBlock(e, rows.extent, registers.rows, !registers.transposes,
+      forEachRowBlock(e, rows.extent, registers.rows,
+                      registers.transposes ? Heights::Full
+                      : registers.columnOperand &&
+                              hasOpenRows(registers.rowLoops)
+                          ? Heights::Even
+                          : Heights::EvenIfKnown,
                       body);
     };
     auto forColumns =
@@ -103,9 +108,17 @@ private:
     return true;
   }
 
+  bool hasOpenRows(ArrayRef<unsigned> loops) const {
+    return llvm::any_of(
+        loops, [&](unsigned loop) { return isElastic(stage, loop, 1); });
+  }
+
+  /// Rows of unknown length may be very short, so they are worth a division for
+  /// each row's address.
   void chooseRows() {
     ArrayRef<unsigned> loops = registers.rowLoops;
-    while (!loops.empty() && rows.extent.constant())
+    while (!loops.empty() &&
+           (rows.extent.constant() || hasOpenRows(rows.loops)))
       rows.prepend(loops.consume_back(), tile);
     llvm::append_range(outerLoops, loops);
     rowCounts = valuesOf(rows.extent);
@@ -263,30 +276,29 @@ private:
     for (const Walk &walk : reduction)
       panel *= std::min<int64_t>(walk.extent.bounds().high, 1 << 14);
 
-    int64_t height = std::max<int64_t>(
-        rowCounts ? rowCounts->back()
-                  : std::min<int64_t>(rows.extent.bounds().high, 64),
-        1);
-    int64_t blocks = llvm::divideCeil(height, registers.rows);
-    // Where the rows are not known, a short block may be the only one.
-    bool mayBeAlone = !rowCounts && at.height < registers.rows;
-    if (mayBeAlone)
-      blocks = 1;
+    Index height = max(rowCounts ? Index(rowCounts->back()) : rows.extent, 1);
+    Index blocks = ceilDiv(height, registers.rows);
     // Memory serves several streams faster than one.
-    int64_t streams = llvm::divideCeil(steps * registers.width() * bytes,
-                                       blocks * Target::cacheLineBytes);
-    Index ahead = address(start) * bytes + panel +
-                  at.row * (mayBeAlone ? 0 : panel / streams / height);
+    Index streams = max(ceilDiv(steps * registers.width() * bytes,
+                                blocks * Target::cacheLineBytes),
+                        1);
+    Index share = floorDiv(panel, streams);
+    Index ahead =
+        address(start) * bytes + panel + at.row * floorDiv(share, height);
     Index covered = (address(now) - address(start)) * bytes;
-    for (Index::Term term : covered.terms()) {
-      term.coefficient =
-          llvm::divideCeilSigned(term.coefficient, blocks * streams);
-      ahead = ahead + Index::of(term);
-    }
-    for (int64_t stream = 0; stream < streams; ++stream)
+    for (const Index::Term &term : covered.terms())
+      ahead = ahead + ceilDiv(term.coefficient, blocks * streams) *
+                          Index::of({1, term.atoms});
+    auto fetch = [&](const Index &stream) {
       evaluator.memory.prefetch(
-          e.pointer(buffer.base, ahead + stream * (panel / streams), 1), false,
+          e.pointer(buffer.base, ahead + stream * share, 1), false,
           /*locality=*/2);
+    };
+    if (std::optional<int64_t> count = streams.constant())
+      llvm::for_each(llvm::seq(*count), fetch);
+    else
+      fetch(0),
+          e.loop(streams - 1, [&](const Index &later) { fetch(later + 1); });
   }
 
   void emitBlock(BlockEmitter &block, const Point &corner, const Position &at,

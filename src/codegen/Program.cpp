@@ -93,6 +93,9 @@ void ProgramBuilder::add(Outlined &outlined, const Schedule &schedule,
     report.kernels[firstKernel + position].scratchBytes =
         call.scratchBytes.constant().value_or(0);
     launcher.add(call, kernel, firstKernel + position);
+    for (const Kernel &version : kernel.versions)
+      launcher.add(kernels.callOf(graph, schedule, version, kernelKeys),
+                   version, firstKernel + position);
   }
   launcher.finish();
   e.create<func::ReturnOp>();

@@ -32,11 +32,29 @@ std::map<int64_t, int64_t> blocksFor(int64_t extent, int64_t height,
   return counts;
 }
 
+SmallVector<std::pair<int64_t, Index>> evenPieces(Emitter &e, const Index &rows,
+                                                  int64_t height) {
+  Index blocks = ceilDiv(rows, height), shorter = floorDiv(rows, blocks),
+        taller = mod(rows, blocks);
+  SmallVector<std::pair<int64_t, Index>> pieces;
+  for (int64_t size = std::min(height, rows.bounds().high); size > 0; --size) {
+    Value count = e.create<arith::SelectOp>(e.isEqual(shorter + 1, size),
+                                            e.index(taller), e.integer(0));
+    count = e.create<arith::SelectOp>(e.isEqual(shorter, size),
+                                      e.index(blocks - taller), count);
+    pieces.emplace_back(size, e.bind(count, {0, blocks.bounds().high}));
+  }
+  return pieces;
+}
+
 /// Per height, tallest first, the number of its blocks.
 SmallVector<std::pair<int64_t, Index>>
-rowPieces(Emitter &e, const Index &extent, int64_t height, bool evenOut) {
+rowPieces(Emitter &e, const Index &extent, int64_t height, Heights heights) {
   SmallVector<std::pair<int64_t, Index>> pieces;
   std::optional<SmallVector<int64_t>> extents = fewValuesOf(extent);
+  if (!extents && heights == Heights::Even)
+    return evenPieces(e, max(extent, 0), height);
+  bool evenOut = heights != Heights::Full;
   if (!extents) {
     Index left = max(extent, 0);
     // Of tiles whose size is known only at run time, most are full.
@@ -78,7 +96,8 @@ rowPieces(Emitter &e, const Index &extent, int64_t height, bool evenOut) {
 void Walk::prepend(unsigned loop, const Box &tile) {
   loops.insert(loops.begin(), loop);
   spans.insert(spans.begin(), tile[loop]);
-  extent = extent * tile[loop].size;
+  extent = extent.constant() ? extent * tile[loop].size
+                             : max(extent, 0) * max(tile[loop].size, 0);
 }
 
 void Walk::place(Point &point, const Index &position) const {
@@ -90,10 +109,10 @@ void Walk::place(Point &point, const Index &position) const {
 }
 
 void forEachRowBlock(Emitter &emitter, const Index &extent, int64_t height,
-                     bool evenOut,
+                     Heights heights,
                      function_ref<void(const Index &, int64_t)> body) {
   Index start;
-  for (auto [size, count] : rowPieces(emitter, extent, height, evenOut)) {
+  for (auto [size, count] : rowPieces(emitter, extent, height, heights)) {
     emitter.loop(count,
                  [&](const Index &block) { body(start + block * size, size); });
     start = start + count * size;

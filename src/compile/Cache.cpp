@@ -95,8 +95,8 @@ std::string Cache::key(ArrayRef<const llvm::MemoryBuffer *> sources,
   for (const std::string &field :
        {std::string(twBuildIdentity), machineIdentity(), options.entry,
         options.name, options.cpu, options.triple, options.winograd,
-        std::to_string(options.threads), std::to_string(options.lanes),
-        std::to_string(int(options.emit))})
+        options.sizes, std::to_string(options.threads),
+        std::to_string(options.lanes), std::to_string(int(options.emit))})
     add(field);
   for (const std::vector<int64_t> &shape : options.shapes)
     add(formatShape(shape));

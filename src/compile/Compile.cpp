@@ -1,6 +1,7 @@
 #include "compile/Compile.h"
 #include "codegen/Program.h"
 #include "execute/Library.h"
+#include "execute/Sizes.h"
 #include "host/Boundary.h"
 #include "host/Bufferize.h"
 #include "host/ParallelLoops.h"
@@ -71,6 +72,11 @@ private:
       return failure();
     result.signature = std::move(*signature);
     loc = entry->getLoc();
+    llvm::Expected<ShapeRanges> ranges =
+        resolveSizes(options.sizes, result.signature);
+    if (!ranges)
+      return refuse(ranges.takeError());
+    assertExtents(*entry, *ranges);
     entry = prepareProgram(*entry);
     instruments.lap("prepare");
     return entry;
@@ -116,7 +122,7 @@ private:
         return refuse(schedule.takeError());
       size_t first = result.report.kernels.size();
       describeKernels(*outlined.graph, *schedule, outlined.runsOnce,
-                      result.report);
+                      options.reportedShapes, result.report);
       program.add(outlined, *schedule, result.report, first);
       instruments.lap("emit");
     }

@@ -32,6 +32,11 @@ struct CompileOptions {
   Decisions decisions;
   /// Unless empty, the shape of every argument, which the code is made for.
   std::vector<std::vector<int64_t>> shapes;
+  /// Sizes that the code may rely on, as `resolveSizes` reads them. Unlike
+  /// `shapes`, they leave the signature dynamic.
+  std::string sizes;
+  /// Unless empty, the arguments' shapes at which the report counts work.
+  std::vector<std::vector<int64_t>> reportedShapes;
   Emit emit = Emit::Library;
   Instruments instruments;
   /// Told what is being done, and how much of it is done.

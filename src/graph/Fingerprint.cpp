@@ -25,7 +25,8 @@ void Fingerprint::append(const Index &index) {
       if (atom->kind != Atom::Variable)
         add(atom->left, atom->right);
       else if (atom->id < 0)
-        add(graph.symbols[-1 - atom->id].typical);
+        for (int64_t size : graph.symbols[-1 - atom->id].sizes)
+          add(size);
     }
   }
 }
@@ -44,7 +45,9 @@ void Fingerprint::append(const Tensor &tensor) {
 void Fingerprint::append(const Stage &stage) {
   add(stage.extents, stage.parallelLoops, stage.accumulators.size(),
       stage.roots(), numberOf(stage.result), stage.isAdded, stage.overhangs,
-      stage.isMagnified, stage.staysWithConsumer, stage.standsAlone);
+      stage.isMagnified, stage.staysWithConsumer, stage.standsAlone,
+      stage.attention, stage.keyLoop, stage.lastKey.has_value(),
+      stage.lastKey.value_or(0));
   for (const Store &store : stage.stores)
     add(store.indices);
   std::optional<TensorId> overwritten = graph.tensors[stage.result].overwrites;

@@ -132,20 +132,26 @@ bool Graph::isKnown(Expr expr) const {
          !contains(expr, ExprNode::Accumulator);
 }
 
-int64_t Graph::typical(const Index &index) const {
-  int64_t value =
-      index.evaluate([&](int id) { return symbols[-1 - id].typical; });
+int64_t Graph::typical(const Index &index, Regime regime) const {
+  bool followsArguments = true;
+  int64_t value = index.evaluate([&](int id) {
+    followsArguments &= symbols[-1 - id].origin.has_value();
+    return symbols[-1 - id].sizes[regime];
+  });
   if (index.constant())
     return value;
+  if (followsArguments)
+    return std::max<int64_t>(value, 1);
   // A ragged tile's extent is usually its bound, whatever its offset.
   int64_t bound = index.bounds().high;
-  return bound != Bounds::infinity ? bound : value > 0 ? value : 64;
+  constexpr int64_t largestTile = 1 << 12;
+  return bound <= largestTile ? bound : value > 0 ? value : 64;
 }
 
-double Graph::typicalVolume(ArrayRef<Index> extents) const {
+double Graph::typicalVolume(ArrayRef<Index> extents, Regime regime) const {
   double volume = 1;
   for (const Index &extent : extents)
-    volume *= typical(extent);
+    volume *= typical(extent, regime);
   return volume;
 }
 

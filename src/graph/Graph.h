@@ -5,6 +5,7 @@
 #include "graph/Layout.h"
 #include "support/SourceOp.h"
 #include "support/Types.h"
+#include <set>
 
 namespace tw {
 
@@ -82,6 +83,15 @@ struct Stage {
   /// Shares a kernel with no producer.
   bool standsAlone = false;
 
+  /// Its job in attention: each row's largest score, the exponentials, their
+  /// sum, or the product with the values. A kernel that tiles the keys of the
+  /// last takes the others along, with a running maximum.
+  enum Attention { NoAttention, Peak, Powers, Total, Mix };
+  Attention attention = NoAttention;
+  unsigned keyLoop = 0;
+  /// Of a `Mix`: a causal mask removes the keys after this one.
+  std::optional<Index> lastKey;
+
   /// Loop `i` as an index: its variable, or 0 where it has a single trip.
   Index loop(unsigned i) const;
   SmallVector<Index, 4> loops() const;
@@ -103,11 +113,16 @@ struct Stage {
   SmallVector<TensorId> tensorsRead() const;
 };
 
+/// The sizes for which a kernel of dynamic extents may have its own tiles.
+enum Regime { Few, Typical, Many };
+
 /// A dynamic extent, offset or stride. Symbol `i` is variable `-1 - i`.
 struct Symbol {
   unsigned argument = 0;
-  /// What the scheduler assumes.
-  int64_t typical = 1024;
+  /// What the scheduler assumes, per regime.
+  std::array<int64_t, 3> sizes;
+  /// Where it is an extent of the entry: the argument, and its dimension.
+  std::optional<std::pair<unsigned, unsigned>> origin;
 };
 
 /// A plain value: a copy can be rewritten, and leaves the original as it was.
@@ -119,6 +134,8 @@ struct Graph {
   std::vector<Symbol> symbols;
   /// Constants that had to be unpacked.
   std::vector<std::shared_ptr<const std::vector<char>>> ownedData;
+  /// The stages that a saved schedule speaks of, which newer rewrites keep.
+  std::set<std::string> named;
 
   TensorId addTensor(Type element, ArrayRef<Index> shape);
   /// Makes `stage` write its result into `whole`, from `corner` on.
@@ -140,9 +157,9 @@ struct Graph {
   bool readsOnlyKnown(ArrayRef<Expr> roots) const;
   /// Whether `expr` is data that the compiler can work out.
   bool isKnown(Expr expr) const;
-  /// The value of `index` for typical symbols.
-  int64_t typical(const Index &index) const;
-  double typicalVolume(ArrayRef<Index> extents) const;
+  /// The value of `index` for the symbols of `regime`.
+  int64_t typical(const Index &index, Regime regime = Typical) const;
+  double typicalVolume(ArrayRef<Index> extents, Regime regime = Typical) const;
   /// Per tensor, the stages that read it.
   std::vector<SmallVector<unsigned, 2>> readers() const;
 };

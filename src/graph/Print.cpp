@@ -61,6 +61,13 @@ private:
     if (stage.reduces())
       out << " over "
           << listed(ArrayRef(stage.extents).drop_front(stage.parallelLoops));
+    if (stage.attention) {
+      static const char *const jobs[] = {"", "peak", "powers", "total", "mix"};
+      out << ", attention's " << jobs[stage.attention] << " along i"
+          << stage.keyLoop;
+    }
+    if (stage.lastKey)
+      out << " up to " << stage.lastKey->str();
     out << '\n';
 
     // An op that is used twice gets a line and a number.

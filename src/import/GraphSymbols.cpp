@@ -1,22 +1,21 @@
 #include "import/GraphSymbols.h"
 #include "analysis/IndexOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "support/Diagnostics.h"
 
 namespace tw {
 
-Index GraphSymbols::symbol(Source source, int64_t typical) {
+Index GraphSymbols::symbol(Source source, Symbol guess, Bounds bounds) {
   auto [entry, isNew] =
       known.try_emplace({source.value, source.kind, source.dimension});
   if (isNew) {
-    Bounds bounds;
-    if (source.kind == Source::Extent)
-      bounds.low = 0;
     sources.push_back(source);
-    graph.symbols.push_back({0, typical});
+    graph.symbols.push_back(guess);
     entry->second = Index::variable(-int(sources.size()), bounds);
   }
   return entry->second;
@@ -33,24 +32,44 @@ Index GraphSymbols::extentOf(Value shaped, unsigned dimension) {
       return of(view.getMixedSizes()[dimension]);
   if (auto allocation = shaped.getDefiningOp<memref::AllocOp>())
     return of(allocation.getMixedSizes()[dimension]);
-  bool isBatch = dimension == 0 && type.getRank() > 2;
-  return symbol({shaped, Source::Extent, dimension}, isBatch ? 2
-                                                     : type.getRank() > 3
-                                                         ? 64
-                                                         : 1024);
+  // An earlier graph's result.
+  if (auto result = shaped.getDefiningOp<bufferization::ToTensorOp>();
+      result && result.getBuffer().getDefiningOp<memref::AllocOp>())
+    return extentOf(result.getBuffer(), dimension);
+
+  Extent leader = facts.leaderOf({shaped, dimension});
+  Bounds bounds = facts.boundsOf(leader);
+  if (bounds.low == bounds.high)
+    return bounds.low;
+  Symbol guess{0, facts.likelySizes(leader)};
+  if (auto argument = dyn_cast<BlockArgument>(leader.first);
+      argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+    guess.origin = {argument.getArgNumber(), leader.second};
+  return symbol({leader.first, Source::Extent, leader.second}, guess, bounds);
 }
 
 Index GraphSymbols::of(OpFoldResult folded, int depth) {
+  // Larger ones would grow without end where they are used twice.
+  constexpr size_t mostVariables = 48;
   if (std::optional<int64_t> constant = getConstantIntValue(folded))
     return *constant;
   auto value = cast<Value>(folded);
-  Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
-  if (auto asked = op ? readExtentOp(op) : std::nullopt)
-    return extentOf(asked->first, asked->second);
-  auto operand = [&](Value input) { return of(input, depth - 1); };
-  if (std::optional<Index> index = op ? readIndexOp(op, operand) : std::nullopt)
-    return *index;
-  return symbol({value, Source::Itself, 0}, 256);
+  if (auto found = integers.find(value); found != integers.end())
+    return found->second;
+  std::optional<Index> index;
+  if (Operation *op = depth > 0 ? value.getDefiningOp() : nullptr) {
+    auto asked = readExtentOp(op);
+    index = asked ? extentOf(asked->first, asked->second)
+                  : readIndexOp(
+                        op, [&](Value input) { return of(input, depth - 1); });
+  }
+  size_t variables = 0;
+  if (index)
+    index->forEachVariable([&](int) { ++variables; });
+  if (!index || variables > mostVariables)
+    index = symbol({value, Source::Itself, 0}, {0, {16, 256, 2048}},
+                   index ? index->bounds() : Bounds());
+  return integers[value] = *index;
 }
 
 SmallVector<Index, 4> GraphSymbols::of(ArrayRef<OpFoldResult> values) {
@@ -75,7 +94,9 @@ SmallVector<Index, 4> GraphSymbols::stridesOf(Value buffer) {
   for (unsigned i = 0; i < rank; ++i)
     strides.push_back(
         ShapedType::isDynamic(fixed[i])
-            ? symbol({buffer, Source::Stride, i}, int64_t(1024) * (rank - i))
+            ? symbol(
+                  {buffer, Source::Stride, i},
+                  {0, {512 * (rank - i), 1024 * (rank - i), 2048 * (rank - i)}})
             : Index(fixed[i]));
   return strides;
 }
@@ -127,9 +148,13 @@ Value GraphSymbols::materialize(OpBuilder &builder, Location loc,
     return arith::ConstantIndexOp::create(builder, loc, *constant);
   std::optional<int> id = index.asVariable();
   if (!id)
-    return emitIndexOp(builder, loc, index, [&](const Index &part) {
-      return materialize(builder, loc, part);
-    });
+    return integers
+        .try_emplace(emitIndexOp(builder, loc, index,
+                                 [&](const Index &part) {
+                                   return materialize(builder, loc, part);
+                                 }),
+                     index)
+        .first->first;
   auto [value, kind, dimension] = sources[-1 - *id];
   if (kind == Source::Itself)
     return value;

@@ -1,8 +1,7 @@
 /// The dynamic extents of a graph, and what must hold between them.
 #pragma once
 
-#include "graph/Graph.h"
-#include "mlir/IR/Value.h"
+#include "import/ExtentFacts.h"
 #include <map>
 
 namespace tw {
@@ -14,10 +13,11 @@ public:
   using ShapeLookup =
       std::function<std::optional<SmallVector<Index, 4>>(Value)>;
 
-  GraphSymbols(Graph &graph, ShapeLookup modelledShape)
-      : graph(graph), modelledShape(std::move(modelledShape)) {}
+  GraphSymbols(Graph &graph, const ExtentFacts &facts,
+               ShapeLookup modelledShape)
+      : graph(graph), facts(facts), modelledShape(std::move(modelledShape)) {}
 
-  Index of(OpFoldResult value, int depth = 6);
+  Index of(OpFoldResult value, int depth = 32);
   SmallVector<Index, 4> of(ArrayRef<OpFoldResult> values);
   SmallVector<Index, 4> shapeOf(Value shaped);
   SmallVector<Index, 4> stridesOf(Value buffer);
@@ -46,12 +46,15 @@ private:
     std::string message;
   };
 
-  Index symbol(Source source, int64_t typical);
+  Index symbol(Source source, Symbol guess, Bounds bounds = {});
   Index extentOf(Value shaped, unsigned dimension);
   void addCheck(const Index &a, const Index &b, bool equal, Operation *op);
 
   Graph &graph;
+  const ExtentFacts &facts;
   ShapeLookup modelledShape;
+  /// What was read, or emitted, so far.
+  mutable DenseMap<Value, Index> integers;
   std::vector<Source> sources;
   DenseMap<std::tuple<Value, int, unsigned>, Index> known;
   std::map<int, Index> bindings;

@@ -137,9 +137,9 @@ SmallVector<Value> buffersWrittenBy(Operation *op) {
 }
 
 Importer::Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed,
-                   const Constness &constness)
+                   const Constness &constness, const ExtentFacts &facts)
     : graph(graph),
-      symbols(graph,
+      symbols(graph, facts,
               [this](Value value) -> std::optional<SmallVector<Index, 4>> {
                 Operation *op = value.getDefiningOp();
                 if (!tensors.count(value) &&

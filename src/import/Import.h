@@ -28,7 +28,7 @@ public:
 
   /// `namesUsed` numbers the stages of a whole program.
   Importer(Graph &graph, llvm::StringMap<unsigned> &namesUsed,
-           const Constness &constness);
+           const Constness &constness, const ExtentFacts &facts);
 
   void add(Operation *op);
   /// For an insertion in a chain too long for guards.

@@ -38,10 +38,10 @@ MemRefType bufferTypeFor(Value tensor, bool dense) {
 /// Ops that will become one graph.
 class Run {
 public:
-  Run(Outlines &outlines, Constness &constness)
+  Run(Outlines &outlines, Constness &constness, const ExtentFacts &facts)
       : outlines(outlines), constness(constness),
         graph(std::make_unique<Graph>()),
-        importer(*graph, outlines.namesUsed, constness) {}
+        importer(*graph, outlines.namesUsed, constness, facts) {}
 
   void add(Operation *op, bool isInPlace) {
     if (isInPlace)
@@ -267,13 +267,17 @@ public:
       if (auto query = dyn_cast<tensor::DimOp>(op);
           query && run && run->resolveExtent(query))
         continue;
+      if (auto check = dyn_cast<cf::AssertOp>(op);
+          check && block.isEntryBlock() &&
+          isa<func::FuncOp>(block.getParentOp()))
+        facts.learn(check);
       // A view of a value from outside is read through, and stays.
       bool isFreeView = isView(op) && !(run && usesResults(*run, op));
       if (!isFreeView && (insertions.contains(op) || canImport(op))) {
         if (run && !canJoin(*run, op))
           close();
         if (!run)
-          run.emplace(outlines, constness);
+          run.emplace(outlines, constness, facts);
         run->add(op, insertions.lookup(op) > maxGuardedParts);
       } else if (run && isa<memref::DeallocOp>(op)) {
         run->postponed.push_back(op);
@@ -368,6 +372,7 @@ private:
   bool isEntry;
   Outlines &outlines;
   Constness constness;
+  ExtentFacts facts;
   bool tensorsMayBeBuffers = false;
 };
 

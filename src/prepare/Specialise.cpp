@@ -1,4 +1,6 @@
 #include "prepare/Specialise.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -6,6 +8,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "prepare/Inline.h"
 #include "support/Array.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace tw {
 
@@ -57,6 +60,32 @@ LogicalResult specialise(func::FuncOp entry,
   entry.setType(builder.getFunctionType(entry.getArgumentTypes(),
                                         exit.getOperandTypes()));
   return success();
+}
+
+void assertExtents(func::FuncOp entry, ArrayRef<std::vector<Bounds>> ranges) {
+  using enum arith::CmpIPredicate;
+  auto b = ImplicitLocOpBuilder::atBlockBegin(entry.getLoc(), &entry.front());
+  for (auto [argument, shape] : llvm::zip_equal(entry.getArguments(), ranges))
+    for (auto [dimension, range] : llvm::enumerate(shape)) {
+      if (!cast<ShapedType>(argument.getType()).isDynamicDim(dimension) ||
+          range.high >= Bounds::infinity)
+        continue;
+      std::string message = llvm::formatv(
+          "extent {0} of argument {1} must be {2}{3}, the size that the code "
+          "was made for",
+          dimension, argument.getArgNumber(),
+          range.low == range.high ? "" : std::to_string(range.low) + " to ",
+          range.high);
+      Value extent =
+          linalg::createOrFoldDimOp(b, b.getLoc(), argument, dimension);
+      for (auto [predicate, limit] :
+           {std::pair(sge, range.low), {sle, range.high}})
+        cf::AssertOp::create(
+            b,
+            arith::CmpIOp::create(b, predicate, extent,
+                                  arith::ConstantIndexOp::create(b, limit)),
+            message);
+    }
 }
 
 } // namespace tw

@@ -1,7 +1,6 @@
 #include "rewrite/KnownValues.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "support/Array.h"
 
 namespace tw {
 namespace {
@@ -51,14 +50,9 @@ private:
     const Tensor &tensor = graph.tensors[node->id];
     if (tensor.role == Tensor::Constant) {
       auto [entry, isNew] = constants.try_emplace(node);
-      if (isNew) {
-        std::string element;
-        llvm::raw_string_ostream(element) << tensor.element;
-        entry->second = {Array::borrow(Element::named(element),
-                                       *tensor.layout.size.constant(),
-                                       const_cast<char *>(tensor.data.data())),
+      if (isNew)
+        entry->second = {elementsOf(tensor),
                          tensor.layout.address(node->indices)};
-      }
       return tensor.element.isInteger(1)
                  ? NAN
                  : entry->second.first.real(at(entry->second.second));
@@ -81,6 +75,14 @@ private:
 };
 
 } // namespace
+
+Array elementsOf(const Tensor &constant) {
+  std::string element;
+  llvm::raw_string_ostream(element) << constant.element;
+  return Array::borrow(Element::named(element),
+                       *constant.layout.size.constant(),
+                       const_cast<char *>(constant.data.data()));
+}
 
 double largestMagnitude(const Graph &graph, ArrayRef<Stage> earlier,
                         const Stage &stage, Expr expr) {

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "graph/Graph.h"
+#include "support/Array.h"
 
 namespace tw {
+
+/// The data of a `Constant`, flat.
+Array elementsOf(const Tensor &constant);
 
 /// Of `expr` over all the loops of `stage`. `earlier` holds the stages that it
 /// reads. NaN where a value is, or the expression is beyond plain arithmetic.

@@ -1,4 +1,5 @@
 #include "rewrite/Rewrites.h"
+#include "rewrite/Attention.h"
 #include "rewrite/Constants.h"
 #include "rewrite/Reshapes.h"
 #include "rewrite/Scales.h"
@@ -16,7 +17,9 @@ ArrayRef<Rewrite> rewrites() {
       {"mark-known", markKnownStages},
       {"fuse-epilogues", fuseEpilogues},
       {"fold-scales", foldScalesIntoWeights},
-      {"softmax", simplifySoftmaxes},
+      {"mark-exponentials", markShiftedExponentials},
+      {"attention", findAttention},
+      {"reciprocals", multiplyByReciprocals},
       {"hoist-known", hoistKnownExpressions},
       {"bind-transforms", bindWrittenTransforms},
       {"protect-inputs", protectOverwrittenInputs},

@@ -23,6 +23,8 @@ bool isPeakOf(Graph &graph, const Stage &stage, Expr x, Expr peak,
   });
 }
 
+} // namespace
+
 void markShiftedExponentials(Graph &graph) {
   auto readers = graph.readers();
   DenseMap<TensorId, Stage *> producers;
@@ -77,13 +79,6 @@ void multiplyByReciprocals(Graph &graph) {
     if (stage.stores[0].value->is<math::ExpOp>())
       exponentials.insert(stage.result);
   }
-}
-
-} // namespace
-
-void simplifySoftmaxes(Graph &graph) {
-  markShiftedExponentials(graph);
-  multiplyByReciprocals(graph);
 }
 
 } // namespace tw

@@ -5,9 +5,11 @@
 
 namespace tw {
 
-/// Marks `exp(x - max(x))`. Where a row of exponentials is divided by one
-/// number, multiplies by its reciprocal; other quotients may be exact, and stay
-/// so.
-void simplifySoftmaxes(Graph &graph);
+/// Marks `exp(x - max(x))`.
+void markShiftedExponentials(Graph &graph);
+
+/// Where a row of exponentials is divided by one number, multiplies by its
+/// reciprocal. Other quotients may be exact, and stay so.
+void multiplyByReciprocals(Graph &graph);
 
 } // namespace tw

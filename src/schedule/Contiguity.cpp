@@ -35,7 +35,7 @@ double typicalStride(const Graph &graph, Expr load, unsigned loop) {
   Index address = graph.tensors[load->id].layout.address(load->indices);
   auto at = [&](int64_t trip) {
     return double(address.evaluate([&](int id) {
-      return id < 0            ? graph.symbols[-1 - id].typical
+      return id < 0            ? graph.symbols[-1 - id].sizes[Typical]
              : id == int(loop) ? trip
                                : 0;
     }));

@@ -37,7 +37,9 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
   const Stage &root = graph.stages[stages.back()];
   Box tile;
   for (auto [loop, extent] : llvm::enumerate(root.extents)) {
-    rootExtents.push_back(std::max<int64_t>(graph.typical(extent), 1));
+    for (Regime regime : {Few, Typical, Many})
+      rootExtents[regime].push_back(
+          std::max<int64_t>(graph.typical(extent, regime), 1));
     tile.push_back(
         {Index::variable(offsetVariable(loop), {0, Bounds::infinity}),
          Index::variable(sizeVariable(loop), {1, Bounds::infinity})});
@@ -59,6 +61,7 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
     auto addOperand = [&](TensorId tensor, const Access &access, bool isScratch,
                           bool isWritten) {
       Box box = footprint(access, step.tile);
+      box.truncate(graph.tensors[tensor].shape.size());
       model.operands.push_back(
           {tensor, sizesOf(box), loopsMoving(box), isScratch, isWritten,
            !isScratch && llvm::is_contained(touched, tensor)});
@@ -97,7 +100,7 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
         segments && llvm::any_of(node.reads, [](const auto &read) {
           return read.producer && read.access.clamped;
         }))
-      for (auto [loop, extent] : llvm::enumerate(rootExtents))
+      for (auto [loop, extent] : llvm::enumerate(rootExtents[Typical]))
         if (loopsMoving({step.tile[segments->loop]}) >> loop & 1)
           granules[loop] = std::lcm(granules[loop], extent);
     if (registers.columnOperand && &stage != &root &&
@@ -114,13 +117,16 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
 /// One tiling of one kernel.
 class CostModel::Estimate {
 public:
-  Estimate(const CostModel &model, Kernel &kernel)
+  Estimate(const CostModel &model, Kernel &kernel, Regime regime)
       : model(model), graph(model.graph), target(model.target),
-        costs(target.costs), kernel(kernel), sizes(model.rootExtents),
+        costs(target.costs), kernel(kernel), regime(regime),
+        extents(model.rootExtents[regime]), sizes(extents),
         trips(sizes.size(), 1) {
-    for (unsigned loop : kernel.order) {
+    for (unsigned loop : kernel.order)
       sizes[loop] = std::min(kernel.tileSizes[loop], sizes[loop]);
-      trips[loop] = llvm::divideCeil(model.rootExtents[loop], sizes[loop]);
+    stretchElasticTiles();
+    for (unsigned loop : kernel.order) {
+      trips[loop] = llvm::divideCeil(extents[loop], sizes[loop]);
       if (loop < model.steps.back().stage->parallelLoops)
         tasks *= trips[loop];
     }
@@ -156,6 +162,7 @@ public:
       kernel.rowsOutside.push_back(outside < inside);
       work += std::min(outside, inside);
     }
+    work *= visibleShare();
     // Each thread has its own scratch, so more of it crowds the shared cache.
     work *= 1 + costs.scratchCrowding *
                     std::log2(1 + scratchBytes / target.level2Bytes);
@@ -163,17 +170,45 @@ public:
     double fullTasks = 1;
     for (unsigned loop : kernel.order)
       if (loop < model.steps.back().stage->parallelLoops)
-        fullTasks *= double(model.rootExtents[loop]) / sizes[loop];
+        fullTasks *= double(extents[loop]) / sizes[loop];
     double share = std::min(std::ceil(tasks / threads) / fullTasks,
                             1 / threads + 0.5 / fullTasks);
     double shared =
         work * (share + costs.taskImbalance / tasks) + costs.wakeCycles;
-    kernel.isThreaded = tasks > 1 && work > 4 * costs.wakeCycles;
+    kernel.isThreaded = tasks > 1 && work > costs.threadedWork();
     kernel.cycles =
         costs.launchCycles + (kernel.isThreaded && threads > 1 ? shared : work);
   }
 
 private:
+  void stretchElasticTiles() {
+    SmallVector<unsigned> loops;
+    SmallVector<Index> whole;
+    SmallVector<int64_t> nominal;
+    for (auto [loop, size] : llvm::enumerate(kernel.tileSizes))
+      if (size &&
+          isElastic(*model.steps.back().stage, loop, model.granules[loop])) {
+        loops.push_back(loop);
+        whole.push_back(extents[loop]);
+        nominal.push_back(size);
+      }
+    for (auto [loop, size] :
+         llvm::zip_equal(loops, elasticSizes(whole, nominal)))
+      sizes[loop] = *size.constant();
+  }
+
+  /// The share of the keys that a causal mask leaves to the average tile.
+  double visibleShare() const {
+    const Stage &root = *model.steps.back().stage;
+    if (!root.lastKey || !splitsReduction())
+      return 1;
+    int64_t last = root.lastKey->evaluate([&](int id) {
+      return id < 0 ? graph.symbols[-1 - id].sizes[regime]
+                    : (extents[id] + sizes[id]) / 2;
+    });
+    return std::clamp(double(last) / extents[root.keyLoop], 0.5, 1.0);
+  }
+
   /// The share of `bytes`, used over and over, that a cache fails to keep.
   double missRatio(double bytes, double capacity) const {
     return std::clamp((bytes - costs.usableCache * capacity) / capacity, 0.0,
@@ -193,7 +228,7 @@ private:
   int64_t evaluate(const Index &index) const {
     return std::max<int64_t>(0, index.evaluate([&](int id) {
       if (id > firstTileVariable)
-        return graph.symbols[-1 - id].typical;
+        return graph.symbols[-1 - id].sizes[regime];
       unsigned loop = (firstTileVariable - id) / 2;
       return id == sizeVariable(loop) || trips[loop] > 2 ? sizes[loop] : 0;
     }));
@@ -215,7 +250,7 @@ private:
       order = order.drop_back();
     double count = 1, whole = 1;
     for (unsigned loop : order) {
-      double exact = double(model.rootExtents[loop]) / sizes[loop];
+      double exact = double(extents[loop]) / sizes[loop];
       count *= loops >> loop & 1
                    ? std::lerp(exact, trips[loop], costs.raggedTile)
                    : trips[loop];
@@ -242,7 +277,8 @@ private:
     for (const Axis &axis : llvm::reverse(tensor.layout.axes)) {
       int64_t size = evaluate(operand.sizes[axis.dimension]);
       bytes *= axis.count ? axis.count : llvm::divideCeil(size, axis.step);
-      if (!axis.count && size < graph.typical(tensor.shape[axis.dimension]))
+      if (!axis.count &&
+          size < graph.typical(tensor.shape[axis.dimension], regime))
         break;
     }
     return bytes;
@@ -250,9 +286,10 @@ private:
 
   double fetchCycles(const Operand &operand, double bytes, double run) const {
     const Tensor &tensor = graph.tensors[operand.tensor];
-    double total = operand.isScratch ? workingSet
-                                     : graph.typicalVolume(tensor.shape) *
-                                           tensor.elementBytes();
+    double total =
+        operand.isScratch
+            ? workingSet
+            : graph.typicalVolume(tensor.shape, regime) * tensor.elementBytes();
     // All the other weights pass through the cache before one is used again.
     if (tensor.isKnown())
       total = std::max(total, model.weightBytes);
@@ -272,7 +309,8 @@ private:
     if (operand.isScratch || operand.wasRead)
       return bytes * runs * evicted;
     const Tensor &tensor = graph.tensors[operand.tensor];
-    double total = graph.typicalVolume(tensor.shape) * tensor.elementBytes();
+    double total =
+        graph.typicalVolume(tensor.shape, regime) * tensor.elementBytes();
     double distinct =
         std::min(runs, executions(operand.loops, operand.loops)) * bytes;
     double once = std::min(total, distinct);
@@ -310,7 +348,8 @@ private:
       else
         shape.batches *= extent;
       std::optional<int64_t> whole = step.stage->extents[loop].constant();
-      merges &= whole && extent && *whole % extent == 0;
+      merges &= isElastic(*step.stage, loop, 1) ||
+                (whole && extent && *whole % extent == 0);
     }
     return shape;
   }
@@ -425,12 +464,14 @@ private:
   const Target &target;
   const Costs &costs;
   Kernel &kernel;
+  Regime regime;
+  const SmallVector<int64_t> &extents;
   SmallVector<int64_t> sizes, trips;
   double tasks = 1, threads = 1, workingSet = 0, scratchBytes = 0;
 };
 
-void CostModel::estimate(Kernel &kernel) const {
-  Estimate(*this, kernel).run();
+void CostModel::estimate(Kernel &kernel, Regime regime) const {
+  Estimate(*this, kernel, regime).run();
 }
 
 } // namespace tw

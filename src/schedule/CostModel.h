@@ -27,7 +27,7 @@ public:
   int64_t granule(unsigned loop) const { return granules[loop]; }
 
   /// Reads the tile sizes and the order, and sets the rest.
-  void estimate(Kernel &kernel) const;
+  void estimate(Kernel &kernel, Regime regime = Typical) const;
 
 private:
   /// The root's loops that something moves with.
@@ -54,7 +54,8 @@ private:
   const Graph &graph;
   const Target &target;
   double weightBytes;
-  SmallVector<int64_t> rootExtents, granules;
+  SmallVector<int64_t> granules;
+  std::array<SmallVector<int64_t>, 3> rootExtents;
   std::vector<StepModel> steps;
   bool fusable = true;
 };

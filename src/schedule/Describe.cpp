@@ -6,14 +6,31 @@
 namespace tw {
 namespace {
 
-double volumeOf(ArrayRef<Index> extents) {
-  double volume = 1;
-  for (const Index &extent : extents)
-    volume *= extent.constant().value_or(0);
-  return volume;
-}
+/// The extents of one call, as far as they follow from its arguments' shapes.
+struct Call {
+  const Graph &graph;
+  ArrayRef<std::vector<int64_t>> shapes;
 
-double flopsOf(const Stage &stage) {
+  std::optional<int64_t> valueOf(const Index &index) const {
+    return index
+        .substitute([&](int id) -> std::optional<Index> {
+          const auto &origin = graph.symbols[-1 - id].origin;
+          if (!origin || origin->first >= shapes.size())
+            return std::nullopt;
+          return shapes[origin->first][origin->second];
+        })
+        .constant();
+  }
+
+  double volumeOf(ArrayRef<Index> extents) const {
+    double volume = 1;
+    for (const Index &extent : extents)
+      volume *= valueOf(extent).value_or(0);
+    return volume;
+  }
+};
+
+double flopsOf(const Stage &stage, const Call &call) {
   auto count = [](ArrayRef<Expr> roots) {
     return llvm::count_if(nodesOf(roots), [](Expr node) {
       return node->kind == ExprNode::Op &&
@@ -25,8 +42,8 @@ double flopsOf(const Stage &stage) {
     updates.push_back(accumulator.update);
   for (const Store &store : stage.stores)
     values.push_back(store.value);
-  return count(updates) * volumeOf(stage.extents) +
-         count(values) * volumeOf(stage.parallelExtents());
+  return count(updates) * call.volumeOf(stage.extents) +
+         count(values) * call.volumeOf(stage.parallelExtents());
 }
 
 std::string algorithmOf(const Graph &graph, const Kernel &kernel) {
@@ -62,10 +79,31 @@ std::string describeStep(const Stage &stage, const Step &step,
          std::to_string(tile.rows) + "x" + std::to_string(tile.width());
 }
 
+std::string describeRegime(const Kernel &kernel, const Call &call) {
+  auto [low, high] = kernel.volumes;
+  std::string text = low < 0 ? "up to " + std::to_string(high)
+                     : high == Bounds::infinity
+                         ? "from " + std::to_string(low)
+                         : std::to_string(low) + " to " + std::to_string(high);
+  text +=
+      ": tiles of " +
+      llvm::join(llvm::map_range(kernel.tileSizes,
+                                 [](int64_t size) {
+                                   return size ? std::to_string(size) : "all";
+                                 }),
+                 " x ");
+  std::optional<int64_t> volume = call.valueOf(kernel.volume);
+  return volume && low <= *volume && *volume <= high
+             ? text + " (this call has " + std::to_string(*volume) + ")"
+             : text;
+}
+
 } // namespace
 
 void describeKernels(const Graph &graph, const Schedule &schedule,
-                     bool runsOnce, Report &report) {
+                     bool runsOnce, ArrayRef<std::vector<int64_t>> shapes,
+                     Report &report) {
+  Call call{graph, shapes.take_front(runsOnce ? shapes.size() : 0)};
   DenseMap<TensorId, unsigned> kernelOf;
   for (const Kernel &kernel : schedule.kernels) {
     const Stage &root = graph.stages[kernel.stages.back()];
@@ -76,10 +114,19 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
     entry.tileSizes.assign(kernel.tileSizes.begin(), kernel.tileSizes.end());
     entry.granules.assign(kernel.granules.begin(), kernel.granules.end());
 
+    if (!kernel.versions.empty()) {
+      entry.regimes.push_back(describeRegime(kernel, call));
+      for (const Kernel &version : kernel.versions)
+        entry.regimes.insert(version.volumes.high < kernel.volumes.low
+                                 ? entry.regimes.begin()
+                                 : entry.regimes.end(),
+                             describeRegime(version, call));
+    }
+
     DenseSet<TensorId> seen;
     auto touch = [&](TensorId id) {
-      entry.bytes +=
-          volumeOf(graph.tensors[id].shape) * graph.tensors[id].elementBytes();
+      entry.bytes += call.volumeOf(graph.tensors[id].shape) *
+                     graph.tensors[id].elementBytes();
     };
     for (const Step &step : planKernel(graph, kernel).plan.steps) {
       unsigned position = kernel.stages[step.node];
@@ -88,8 +135,8 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
           describeStep(stage, step, schedule.registerTiles[position]));
       llvm::append_range(entry.remarks, stage.remarks);
       entry.flops +=
-          stage.isAdded ? 0 : stage.sourceFlops.value_or(flopsOf(stage));
-      entry.executedFlops += flopsOf(stage);
+          stage.isAdded ? 0 : stage.sourceFlops.value_or(flopsOf(stage, call));
+      entry.executedFlops += flopsOf(stage, call);
       for (const SourceOp &op : stage.sources) {
         llvm::erase(entry.ops, op);
         entry.ops.push_back(op);

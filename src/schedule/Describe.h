@@ -7,8 +7,10 @@
 namespace tw {
 
 /// Appends an entry per kernel. Work is counted only for a graph that
-/// `runsOnce` in each call.
+/// `runsOnce` in each call, with dynamic extents as `shapes` has them, if at
+/// all.
 void describeKernels(const Graph &graph, const Schedule &schedule,
-                     bool runsOnce, Report &report);
+                     bool runsOnce, ArrayRef<std::vector<int64_t>> shapes,
+                     Report &report);
 
 } // namespace tw

@@ -120,8 +120,8 @@ private:
     return entry->second;
   }
 
-  double bytesOf(TensorId id) const {
-    return graph.typicalVolume(graph.tensors[id].shape) *
+  double bytesOf(TensorId id, Regime regime = Typical) const {
+    return graph.typicalVolume(graph.tensors[id].shape, regime) *
            graph.tensors[id].elementBytes();
   }
 
@@ -137,12 +137,12 @@ private:
       return user.storesWindow() ||
              (user.reduces() && slidingLoad(user, user.accumulators[0].update));
     });
-    double own = bytesOf(graph.stages[kernel.stages.back()].result);
+    double own = bytesOf(graph.stages[kernel.stages.back()].result, Many);
     // A row's sum is small, but left outside it would keep the row in memory.
-    double atStake = bytesOf(stage.result);
+    double atStake = bytesOf(stage.result, Many);
     for (unsigned source : producersOf[producer])
       if (TensorId id = graph.stages[source].result; readers[id].size() > 1)
-        atStake = std::max(atStake, bytesOf(id));
+        atStake = std::max(atStake, bytesOf(id, Many));
     return !hasWeights && !hasHalo && !stage.isAdded && !stage.storesWindow() &&
            atStake > std::max<double>(1.9 * own, target.level2Bytes);
   }
@@ -154,7 +154,12 @@ private:
     // A copy of dynamic size may be of any size.
     bool isOpenEnded = graph.stages[producer].isAdded &&
                        !isStatic(graph.stages[producer].extents);
-    if (isOpenEnded || dwarfs(producer, kernel))
+    // What grows faster than the kernel's result must never reach memory.
+    bool isDwarfing = dwarfs(producer, kernel);
+    if (isDwarfing && !isStatic(graph.stages[producer].extents) &&
+        graph.stages[kernel.stages.back()].attention == Stage::Mix)
+      return true;
+    if (isOpenEnded || isDwarfing)
       return fused.cycles <
              (isOpenEnded ? 1.3 : 1.6) * (kernel.cycles + own.cycles);
     // Separate layers share their code, so a near tie keeps them separate,

@@ -35,6 +35,37 @@ void collectBounds(const Index &index, std::map<int, Bounds> &variables) {
     }
 }
 
+void followKeys(const Graph &graph, ArrayRef<unsigned> stages,
+                KernelNodes &described) {
+  auto isRunning = [&](unsigned node) {
+    Stage::Attention job = graph.stages[stages[node]].attention;
+    return job == Stage::Peak || job == Stage::Total;
+  };
+  for (auto [number, node] : llvm::enumerate(described.nodes)) {
+    const Stage &stage = graph.stages[stages[number]];
+    auto addKey = [&](Access &access) {
+      access.indices.push_back(stage.loop(stage.keyLoop));
+      access.shape.push_back(stage.extents[stage.keyLoop]);
+      access.window.push_back(1);
+    };
+    if (isRunning(number)) {
+      node.whole[stage.keyLoop] = false;
+      addKey(node.writes[0]);
+    }
+    for (Node::Read &read : node.reads)
+      if (read.producer && isRunning(*read.producer))
+        addKey(read.access);
+  }
+}
+
+Plan planRoomily(SmallVector<Node, 0> nodes, const Box &fullTile,
+                 ArrayRef<TileLoop> loops) {
+  for (Node &node : nodes)
+    for (Node::Read &read : node.reads)
+      read.access.clamped = false;
+  return planFusion(nodes, fullTile, loops, Sharing::BoundingTile);
+}
+
 } // namespace
 
 KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages) {
@@ -74,6 +105,8 @@ KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages) {
     }
     producers[stage.result] = described.nodes.size() - 1;
   }
+  if (graph.stages[stages.back()].attention == Stage::Mix)
+    followKeys(graph, stages, described);
   return described;
 }
 
@@ -81,25 +114,88 @@ Box KernelPlan::written(const Step &step) const {
   return footprint(described.nodes[step.node].writes[0], step.tile);
 }
 
+Index KernelPlan::withSizes(const Index &index) const {
+  return index.substitute([&](int id) -> std::optional<Index> {
+    for (const auto &[variable, value] : sizes)
+      if (variable == id)
+        return value;
+    return std::nullopt;
+  });
+}
+
+bool isElastic(const Stage &root, unsigned loop, int64_t granule) {
+  // Shorter loops are the tiles of a script, which are mostly full.
+  constexpr int64_t shortLoop = 64;
+  const Index &extent = root.extents[loop];
+  return loop < root.parallelLoops && granule == 1 && !extent.constant() &&
+         extent.bounds().high > shortLoop;
+}
+
+SmallVector<Index> elasticSizes(ArrayRef<Index> extents,
+                                ArrayRef<int64_t> sizes) {
+  SmallVector<Index> result(extents.size());
+  Index spare = 1;
+  for (size_t loop = extents.size(); loop-- > 0;) {
+    Index extent = max(extents[loop], 1), allowed = spare * sizes[loop];
+    result[loop] = ceilDiv(extent, ceilDiv(extent, allowed));
+    spare = floorDiv(allowed, result[loop]);
+  }
+  return result;
+}
+
 KernelPlan planKernel(const Graph &graph, const Kernel &kernel) {
   KernelPlan result{describeStages(graph, kernel.stages)};
   const Stage &root = graph.stages[kernel.stages.back()];
-  Box tile = wholeBox(root.extents);
-  for (unsigned loop : kernel.order) {
+  SmallVector<Index> sizes(kernel.tileSizes.begin(), kernel.tileSizes.end());
+
+  // Beyond this, a product of tile sizes is no use as a stride.
+  constexpr int64_t largestBudget = 1 << 16;
+  SmallVector<unsigned> elastic;
+  SmallVector<Index> extents;
+  SmallVector<int64_t> nominal;
+  for (unsigned loop = root.parallelLoops; loop-- > 0;) {
     int64_t size = kernel.tileSizes[loop];
+    if (!size || kernel.granules.empty() ||
+        !isElastic(root, loop, kernel.granules[loop]) ||
+        result.budget * size == 1 || result.budget * size > largestBudget)
+      continue;
+    result.budget *= size;
+    sizes[loop] =
+        Index::variable(firstTileVariable / 2 - int(loop), {1, result.budget});
+    elastic.insert(elastic.begin(), loop);
+    extents.insert(extents.begin(), root.extents[loop]);
+    nominal.insert(nominal.begin(), size);
+  }
+  for (auto [loop, value] :
+       llvm::zip_equal(elastic, elasticSizes(extents, nominal)))
+    result.sizes.emplace_back(*sizes[loop].asVariable(), value);
+
+  Box tile = wholeBox(root.extents), full = tile;
+  for (unsigned loop : kernel.order) {
+    const Index &size = sizes[loop];
     bool isReduction = loop >= root.parallelLoops;
+    Index extent = root.extents[loop];
+    if (isReduction && root.lastKey)
+      extent =
+          min(extent,
+              max(footprint({{*root.lastKey}, {extent}}, tile)[0].end(), 1));
     // An empty reduction still stores its init.
-    Index trips = max(ceilDiv(root.extents[loop], size), isReduction);
+    Index trips = max(ceilDiv(extent, size), isReduction);
     int variable = firstTileVariable - result.loops.size();
     Index offset = Index::counter(variable, trips) * size;
-    tile[loop] = {offset, size == 1 && !isReduction
-                              ? 1
-                              : min(size, root.extents[loop] - offset)};
+    Index rest = min(size, extent - offset);
+    tile[loop] = {offset, isReduction       ? rest
+                          : size == 1       ? 1
+                          : size.constant() ? rest
+                                            : assumeAtLeast(rest, 1)};
+    full[loop] = {offset, size};
     result.loops.push_back({variable, isReduction});
     result.trips.push_back(trips);
   }
   result.plan = planFusion(result.described.nodes, tile, result.loops,
                            Sharing::BoundingTile);
+  if (!elastic.empty())
+    result.roomy = planRoomily(result.described.nodes, full, result.loops);
   return result;
 }
 

@@ -13,6 +13,8 @@ struct KernelNodes {
   SmallVector<SmallVector<TensorId, 4>> tensors;
 };
 
+/// Where the root is attention's product, the rows' maxima and sums have the
+/// key as a last dimension, so that the planner tiles them with it.
 KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages);
 
 /// The variables of tile loops lie below those of any graph's symbols.
@@ -25,9 +27,28 @@ struct KernelPlan {
   SmallVector<Index> trips;
   Plan plan;
 
+  /// The variables that stand for the sizes of elastic tiles, each with its
+  /// value in terms of symbols. Their product never exceeds `budget`.
+  SmallVector<std::pair<int, Index>> sizes;
+  int64_t budget = 1;
+  /// With elastic tiles, a plan in which every tile is full and none clamped.
+  Plan roomy;
+
   /// The part of its result that `step` writes.
   Box written(const Step &step) const;
+  /// `index` in terms of symbols alone.
+  Index withSizes(const Index &index) const;
 };
+
+/// Whether the call decides how large a tile of the root's `loop` is. `granule`
+/// is what the tile should be a multiple of.
+bool isElastic(const Stage &root, unsigned loop, int64_t granule);
+
+/// Elastic tiles share out their loop evenly. One that falls short along an
+/// inner loop grows along the next outer one, so a tile holds about as much
+/// whatever the shape. `extents` and `sizes` are those loops', outermost first.
+SmallVector<Index> elasticSizes(ArrayRef<Index> extents,
+                                ArrayRef<int64_t> sizes);
 
 KernelPlan planKernel(const Graph &graph, const Kernel &kernel);
 

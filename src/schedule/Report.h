@@ -21,11 +21,13 @@ struct KernelReport {
   std::vector<int64_t> granules;
   /// A line per fused step: its tile and its register tile.
   std::vector<std::string> steps;
+  /// Where the tiles depend on the size of a call, a line for each range.
+  std::vector<std::string> regimes;
   /// What was not fused or rewritten, and why.
   std::vector<std::string> remarks;
   /// The kernels whose results this one reads.
   std::vector<unsigned> producers;
-  /// Per call, and 0 where extents are dynamic or it runs in a loop. `flops`
+  /// Per call, and 0 where extents are unknown or it runs in a loop. `flops`
   /// counts the source program's work; Winograd's `executedFlops` are fewer.
   double flops = 0, executedFlops = 0, bytes = 0;
   int64_t scratchBytes = 0;

@@ -48,6 +48,14 @@ struct Kernel {
   SmallVector<int64_t> granules;
   /// Per stage.
   std::vector<SmallVector<Stream, 0>> streams;
+
+  /// Where extents are dynamic, each call works out this measure of its size.
+  Index volume;
+  /// The volumes that these tiles serve, and the least that is worth threads.
+  Bounds volumes;
+  int64_t threadedFrom = 0;
+  /// The same stages in other tiles, for the other volumes.
+  std::vector<Kernel> versions;
 };
 
 struct Schedule {

@@ -3,6 +3,7 @@
 #include "rewrite/Simplify.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Layouts.h"
+#include "schedule/Regimes.h"
 #include "schedule/Traffic.h"
 
 namespace tw {
@@ -30,14 +31,20 @@ llvm::Error kernelsPass(Scheduler &scheduler, Graph &graph,
           groupKernels(setting, scheduler.given, scheduler.searches)
               .moveInto(schedule.kernels))
     return error;
+  chooseRegimes(setting, scheduler.given, scheduler.searches, schedule.kernels);
   schedule.folding = foldingKernels(setting);
   for (Kernel &kernel : schedule.kernels) {
     chooseStreams(setting, kernel);
+    for (Kernel &version : kernel.versions)
+      version.streams = kernel.streams;
     KernelDecision &decision =
         scheduler.made.kernels[graph.stages[kernel.stages.back()].name] = {};
     for (unsigned fused : ArrayRef(kernel.stages).drop_back())
       decision.fused.push_back(graph.stages[fused].name);
-    decision.tileSizes.assign(kernel.tileSizes.begin(), kernel.tileSizes.end());
+    // Tiles that are given hold at every size, which would end the versions.
+    if (kernel.versions.empty())
+      decision.tileSizes.assign(kernel.tileSizes.begin(),
+                                kernel.tileSizes.end());
     decision.order.assign(kernel.order.begin(), kernel.order.end());
   }
   storeWeightsInOrderOfUse(graph, schedule);
@@ -57,6 +64,10 @@ constexpr StringLiteral importName = "import";
 } // namespace
 
 llvm::Expected<Schedule> Scheduler::run(Graph &graph) {
+  for (const auto &[root, kernel] : given.kernels) {
+    graph.named.insert(root);
+    graph.named.insert(kernel.fused.begin(), kernel.fused.end());
+  }
   if (llvm::Error error = instruments.afterPass(importName, graph))
     return error;
   for (const Rewrite &rewrite : rewrites()) {

@@ -4,11 +4,15 @@
 namespace tw {
 namespace {
 
+/// Per regime, what one of its cycles counts.
+using Weights = std::array<double, 3>;
+
 class Search {
 public:
-  Search(const Graph &graph, const Stage &root, const RegisterTile &tile,
-         const CostModel &model)
-      : graph(graph), root(root), tile(tile), model(model) {}
+  Search(const Setting &setting, unsigned position, const CostModel &model,
+         Weights weights)
+      : graph(setting.graph), root(graph.stages[position]),
+        tile(setting.registerTiles[position]), model(model), weights(weights) {}
 
   Kernel run(ArrayRef<unsigned> stages) {
     SmallVector<unsigned, 4> loops(tile.outerLoops);
@@ -42,8 +46,12 @@ public:
 private:
   /// From the smallest to 0, which is the whole loop.
   SmallVector<int64_t> sizesFor(unsigned loop) const {
-    int64_t extent = graph.typical(root.extents[loop]),
-            granule = model.granule(loop);
+    int64_t granule = model.granule(loop);
+    // An elastic tile that outgrows its loop spreads along the next.
+    bool isOpen = isElastic(root, loop, granule);
+    int64_t extent = std::max<int64_t>(
+        graph.typical(root.extents[loop], weights[Many] ? Many : Typical),
+        isOpen ? 128 : 0);
     std::set<int64_t> sizes;
     auto add = [&](int64_t size) {
       // Short partial sums would round, and store, far more often.
@@ -65,12 +73,10 @@ private:
             add(llvm::alignTo(extent / divisor, granule));
     SmallVector<int64_t> all(sizes.begin(), sizes.end());
     // Partial sums along a loop of unknown length keep its operands in cache.
-    // Left whole, a batch of unknown size would make the transforms' scratch as
-    // large.
-    bool mustTile =
-        loop >= root.parallelLoops || (loop == 0 && root.storesWindow());
-    if (root.extents[loop].bounds().high != Bounds::infinity || !mustTile ||
-        all.empty())
+    // Left whole, any other would make the scratch as large, and no tasks.
+    bool mustTile = root.extents[loop].bounds().high == Bounds::infinity &&
+                    loop >= root.parallelLoops && !root.attention;
+    if (!(mustTile || isOpen) || all.empty())
       all.push_back(0);
     return all;
   }
@@ -83,10 +89,23 @@ private:
           startSmall && loop < root.parallelLoops
               ? candidates[loop][candidates[loop].size() / 3]
               : candidates[loop].back();
+    // Only the innermost elastic loop needs more than one at first.
+    bool isInnermost = true;
+    for (unsigned loop = root.parallelLoops; loop-- > 0;)
+      if (current.tileSizes[loop] &&
+          isElastic(root, loop, model.granule(loop)) &&
+          !std::exchange(isInnermost, false))
+        current.tileSizes[loop] = 1;
     auto estimate = [&](Kernel &kernel) {
       kernel.order = llvm::filter_to_vector(
           loops, [&](unsigned loop) { return kernel.tileSizes[loop]; });
-      model.estimate(kernel);
+      double total = 0;
+      for (Regime regime : {Few, Many, Typical})
+        if (weights[regime]) {
+          model.estimate(kernel, regime);
+          total += weights[regime] * kernel.cycles;
+        }
+      kernel.cycles = total;
     };
     estimate(current);
     for (int sweep = 0, stale = 0;
@@ -109,6 +128,7 @@ private:
   const Stage &root;
   const RegisterTile &tile;
   const CostModel &model;
+  Weights weights;
   SmallVector<SmallVector<int64_t>> candidates;
   Kernel best;
 };
@@ -120,9 +140,41 @@ std::optional<Kernel> searchTiles(const Setting &setting,
   CostModel model(setting, stages);
   if (!model.isFusable())
     return std::nullopt;
-  return Search(setting.graph, setting.graph.stages[stages.back()],
-                setting.registerTiles[stages.back()], model)
-      .run(stages);
+  return Search(setting, stages.back(), model, {0, 1, 0}).run(stages);
+}
+
+void coverRegimes(const Setting &setting, Kernel &kernel) {
+  // A version costs as much to compile as the kernel did.
+  constexpr double tolerableLoss = 1.12;
+  const Graph &graph = setting.graph;
+  CostModel model(setting, kernel.stages);
+  auto search = [&](Weights weights) {
+    return Search(setting, kernel.stages.back(), model, weights)
+        .run(kernel.stages);
+  };
+  Kernel own[] = {search({1, 0, 0}), kernel, search({0, 0, 1})};
+  Kernel common = search(
+      {1 / own[Few].cycles, 2 / own[Typical].cycles, 1 / own[Many].cycles});
+  common.remarks = kernel.remarks;
+  common.volume = kernel.volume;
+
+  double typical = graph.typical(kernel.volume);
+  for (Regime regime : {Few, Many}) {
+    Kernel trial = common;
+    model.estimate(trial, regime);
+    int64_t border = std::sqrt(typical * graph.typical(kernel.volume, regime));
+    if (trial.cycles < tolerableLoss * own[regime].cycles ||
+        graph.typical(kernel.volume, regime) == typical)
+      continue;
+    Kernel &version = common.versions.emplace_back(own[regime]);
+    version.volume = kernel.volume;
+    if (regime == Few)
+      version.volumes.high = border, common.volumes.low = border + 1;
+    else
+      common.volumes.high = border, version.volumes.low = border + 1;
+  }
+  model.estimate(common);
+  kernel = std::move(common);
 }
 
 llvm::Error applyTiling(const Setting &setting, const KernelDecision &decision,

@@ -10,6 +10,10 @@ namespace tw {
 std::optional<Kernel> searchTiles(const Setting &setting,
                                   ArrayRef<unsigned> stages);
 
+/// Gives a kernel of dynamic extents the tiles that serve all regimes best, and
+/// versions for those that lose too much by them.
+void coverRegimes(const Setting &setting, Kernel &kernel);
+
 /// Gives `kernel` the tiling that `decision` asks for, or says why it cannot
 /// have it.
 llvm::Error applyTiling(const Setting &setting, const KernelDecision &decision,

@@ -82,8 +82,8 @@ void keepWinogradOps(transform::NamedSequenceOp entry) {
     } else if (isa<transform::DecomposeWinogradOp>(op) && op.use_empty()) {
       OpBuilder builder(&op);
       Value targets = op.getOperand(0);
-      auto each = transform::ForeachOp::create(builder, op.getLoc(),
-                                               TypeRange(), targets);
+      auto each = transform::ForeachOp::create(
+          builder, op.getLoc(), TypeRange(), ValueRange(targets), false);
       Block *body = builder.createBlock(&each.getBody(), {}, targets.getType(),
                                         op.getLoc());
       transform::MatchOperationNameOp::create(builder, op.getLoc(),

@@ -59,6 +59,8 @@ struct Costs {
   double taskImbalance = 0.03;
 
   double launchCycles = 200, taskCycles = 40, wakeCycles = 2500;
+  /// The least that is worth waking other threads for.
+  double threadedWork() const { return 4 * wakeCycles; }
 
   // For choosing a vector loop, in vectors of a simple body.
   double copyPerElement = 1, gatherPerLane = 0.8, horizontalSum = 10;

@@ -97,6 +97,8 @@ KernelDecision varyTiles(const KernelReport &kernel, KernelDecision decision,
   auto below = [&](size_t count) {
     return std::uniform_int_distribution<size_t>(0, count - 1)(random);
   };
+  if (decision.tileSizes.empty())
+    decision.tileSizes = kernel.tileSizes;
   if (decision.order.size() > 1 && below(5) == 0) {
     size_t outer = below(decision.order.size() - 1);
     std::swap(decision.order[outer], decision.order[outer + 1]);

@@ -11,7 +11,8 @@ std::string scaled(const std::string &scale) {
     !t = tensor<2x2xf32>
     func.func @f(%a: !t, %z: !t) -> !t {
       %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : !t
-      %s = arith.constant dense<)" + scale + R"(> : tensor<2xf32>
+      %s = arith.constant dense<)" +
+         scale + R"(> : tensor<2xf32>
       %p = linalg.matmul ins(%a, %w : !t, !t) outs(%z : !t) -> !t
       %b = linalg.broadcast ins(%s : tensor<2xf32>) outs(%z : !t) dimensions = [0]
       %r = linalg.mul ins(%p, %b : !t, !t) outs(%z : !t) -> !t
@@ -136,7 +137,9 @@ TEST_F(Rewrites, CheapensASoftmax) {
       %r = linalg.softmax dimension(1) ins(%a : tensor<2x9xf32>) outs(%a : tensor<2x9xf32>) -> tensor<2x9xf32>
       return %r : tensor<2x9xf32>
     })");
-  EXPECT_EQ(after(graph, {"inline", "softmax"}), R"(
+  EXPECT_EQ(
+      after(graph, {"inline", "mark-exponentials", "attention", "reciprocals"}),
+      R"(
 t0 = input f32[2, 9]
 t1 = temporary f32[2] from softmax_0[2] over [9]
   a0 = -Inf, then maximumf.eitherzero(a0, t0[i0, i1])
@@ -153,7 +156,8 @@ t5 = output f32[2, 9] from softmax_3[2, 9]
 }
 
 TEST_F(Rewrites, HoistsKnownPartsButKeepsThemNarrow) {
-  Graph &graph = import("!t = tensor<40x40xf32>\nfunc.func @f(%a: !t) -> !t {" + matrix("h", 40, 40, "f16") + matrix("w", 40, 40) + R"(
+  Graph &graph = import("!t = tensor<40x40xf32>\nfunc.func @f(%a: !t) -> !t {" +
+                        matrix("h", 40, 40, "f16") + matrix("w", 40, 40) + R"(
       %wide = linalg.copy ins(%h : tensor<40x40xf16>) outs(%a : !t) -> !t
       %k = linalg.exp ins(%w : !t) outs(%a : !t) -> !t
       %p = linalg.mul ins(%a, %wide : !t, !t) outs(%a : !t) -> !t
@@ -218,7 +222,8 @@ TEST_F(Rewrites, TheVerifierNamesWhatIsBroken) {
             "the stage 'output_0' reads a tensor that no earlier stage writes");
   shortened.stages[0].parallelLoops = 1;
   EXPECT_EQ(toString(verify(shortened)),
-            "the stage 'matmul_0' uses a loop or a symbol that it does not have there");
+            "the stage 'matmul_0' uses a loop or a symbol that it does not "
+            "have there");
 }
 
 } // namespace

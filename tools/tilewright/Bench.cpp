@@ -101,8 +101,8 @@ Status benchCommand(CommandLine &line) {
   double seconds = 1;
   line.add("--json", "print the measurements for scripts", asJson);
   line.add("--seconds S", "how long to measure (default: 1)", seconds);
-  Inputs inputs(line);
   Session session(line);
+  Inputs inputs(line, session.options);
   if (std::optional<Status> status = line.parse())
     return *status;
 
@@ -116,6 +116,7 @@ Status benchCommand(CommandLine &line) {
   double flops = countFlops(*findEntry(*program->module, session.options.entry),
                             *arguments)
                      .value_or(0);
+  session.options.reportedShapes = shapesOf(*arguments);
   auto start = std::chrono::steady_clock::now();
   FailureOr<Compiled> compiled = session.compile(*program);
   if (failed(compiled))

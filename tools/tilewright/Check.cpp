@@ -27,8 +27,8 @@ Status checkCommand(CommandLine &line) {
   line.add("--tolerance E",
            "the error allowed (default: by float type, 1e-4 for f32)",
            options.tolerance);
-  Inputs inputs(line);
   Session session(line);
+  Inputs inputs(line, session.options);
   if (std::optional<Status> status = line.parse(/*mostFiles=*/2))
     return *status;
   bool twoFiles = line.files().size() == 2;

@@ -1,5 +1,5 @@
 #include "Commands.h"
-#include "Session.h"
+#include "Inputs.h"
 #include "support/Files.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -57,6 +57,10 @@ Status compileCommand(CommandLine &line) {
            });
   Session session(line);
   session.offerCache();
+  line.add(
+      "--shape AxB",
+      "make code for these sizes alone: numbers, ranges such as 1..512, or ?",
+      [&](StringRef text) { return appendSizes(session.options.sizes, text); });
   line.add("--target TRIPLE", "another machine, such as aarch64-linux-gnu",
            session.options.triple);
   if (std::optional<Status> status = line.parse())

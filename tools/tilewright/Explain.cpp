@@ -81,6 +81,7 @@ std::string describeKernel(const Report &report, const KernelReport &kernel) {
                report.kernels[producer].name;
       }));
   add("loops", std::array{describeLoops(kernel)});
+  add("regimes", kernel.regimes);
   add("steps", kernel.steps);
   if (kernel.bytes > 0)
     add("work",
@@ -101,8 +102,8 @@ Status explainCommand(CommandLine &line) {
            pagePath);
   line.add("-o SCHEDULE.mlir",
            "save the schedule, to edit and give to --schedule", schedulePath);
-  Inputs inputs(line);
   Session session(line);
+  Inputs inputs(line, session.options);
   line.add("--target TRIPLE", "another machine, such as aarch64-linux-gnu",
            session.options.triple);
   if (std::optional<Status> status = line.parse())
@@ -122,8 +123,10 @@ Status explainCommand(CommandLine &line) {
   FailureOr<std::vector<Array>> arguments = std::vector<Array>();
   if (pagePath.empty())
     session.options.emit = Emit::Mlir; // The report is complete by then.
-  else if (failed(arguments = inputs.load(session, program->signature)))
+  if ((!pagePath.empty() || inputs.givesSizes()) &&
+      failed(arguments = inputs.load(session, program->signature)))
     return Failed;
+  session.options.reportedShapes = shapesOf(*arguments);
   FailureOr<Compiled> compiled = session.compile(*program);
   if (failed(compiled))
     return Failed;

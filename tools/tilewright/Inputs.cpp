@@ -1,5 +1,6 @@
 #include "Inputs.h"
 #include "execute/Executable.h"
+#include "execute/Sizes.h"
 #include "reader/Npy.h"
 #include "support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
@@ -7,10 +8,6 @@
 
 namespace tw {
 namespace {
-
-bool isDynamic(const ValueType &type) {
-  return llvm::is_contained(type.shape, ValueType::dynamic);
-}
 
 /// Puts each `NAME=` at its argument's place, and the others in order between.
 llvm::Expected<std::vector<StringRef>> inOrder(ArrayRef<std::string> given,
@@ -50,31 +47,6 @@ llvm::Expected<std::vector<StringRef>> inOrder(ArrayRef<std::string> given,
     if (!slot.data())
       slot = rest.consume_front();
   return placed;
-}
-
-/// Gives `extents` to the input called `name`, or to all extents called so.
-llvm::Error fixByName(Signature &signature, StringRef name,
-                      ArrayRef<int64_t> extents) {
-  bool isUsed = false;
-  for (auto [index, type] : llvm::enumerate(signature.arguments)) {
-    for (auto [extent, called] : llvm::zip(type.shape, type.extentNames))
-      if (called == name && extents.size() == 1) {
-        extent = extents[0];
-        isUsed = true;
-      }
-    if (type.name != name || (isUsed && !fits(extents, type)))
-      continue;
-    if (!fits(extents, type))
-      return makeError(describeArgument(signature, index) +
-                       ", but --shape gives it " + formatShape(extents));
-    type.shape = extents;
-    isUsed = true;
-  }
-  if (isUsed)
-    return llvm::Error::success();
-  return makeError("--shape names '" + printable(name) +
-                   "', which is no input or extent of " +
-                   listArguments(signature));
 }
 
 std::optional<Array> parseNumber(StringRef text) {
@@ -143,7 +115,19 @@ FailureOr<Array> loadArgument(Session &session, StringRef text,
 
 } // namespace
 
-Inputs::Inputs(CommandLine &line) {
+std::string appendSizes(std::string &sizes, StringRef text) {
+  sizes += (sizes.empty() ? "" : ",") + text.str();
+  return isListOfSizes(text) ? "" : "extents such as 8x128 or 1x1..512";
+}
+
+std::vector<std::vector<int64_t>> shapesOf(ArrayRef<Array> arrays) {
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Array &array : arrays)
+    shapes.push_back(array.shape());
+  return shapes;
+}
+
+Inputs::Inputs(CommandLine &line, CompileOptions &options) {
   line.add(
       "-i X",
       "the next argument, or NAME=X: a .npy file, or a number for a scalar",
@@ -153,51 +137,30 @@ Inputs::Inputs(CommandLine &line) {
   line.add("--shape AxB",
            "the next dynamic argument's shape, one number for every '?', or "
            "NAME=...",
-           [this](StringRef text) {
-             for (StringRef shape : llvm::split(text, ',')) {
-               size_t equals = shape.rfind('=');
-               std::vector<int64_t> &extents =
-                   equals == StringRef::npos
-                       ? shapes.emplace_back()
-                       : namedShapes[shape.take_front(equals).str()];
-               extents.clear();
-               shape = shape.substr(equals + 1);
-               for (StringRef extent : llvm::split(shape, 'x'))
-                 if (!llvm::to_integer(extent, extents.emplace_back(), 10) ||
-                     extents.back() < 0)
-                   return "extents such as 8x128";
-             }
+           [&](StringRef text) {
+             std::string wanted = appendSizes(sizes, text);
+             options.sizes = specialises ? sizes : "";
+             return wanted;
+           });
+  line.add("--specialise", "make the code for --shape alone, as compile does",
+           [&](StringRef) {
+             specialises = true;
+             options.sizes = sizes;
              return "";
            });
 }
 
 llvm::Expected<std::vector<Array>>
 Inputs::random(const Signature &signature) const {
+  llvm::Expected<ShapeRanges> ranges = resolveSizes(sizes, signature);
+  if (!ranges)
+    return ranges.takeError();
   Signature fixed = signature;
-  for (const auto &[name, extents] : namedShapes)
-    if (llvm::Error error = fixByName(fixed, name, extents))
-      return error;
-  bool oneExtent = shapes.size() == 1 && shapes[0].size() == 1;
-  size_t used = 0;
-  for (auto [index, type] : llvm::enumerate(fixed.arguments)) {
-    if (!isDynamic(type))
-      continue;
-    if (oneExtent) {
-      llvm::replace(type.shape, ValueType::dynamic, shapes[0][0]);
-      used = 1;
-      continue;
-    }
-    if (used == shapes.size())
-      return makeError(describeArgument(signature, index) +
-                       ": give its extents with --shape, or inputs with -i");
-    if (!fits(shapes[used], type))
-      return makeError(describeArgument(signature, index) +
-                       ", but --shape gives it " + formatShape(shapes[used]));
-    type.shape = shapes[used++];
-  }
-  if (used < shapes.size())
-    return makeError("no dynamic argument of '" + signature.entry +
-                     "' is left for --shape " + formatShape(shapes[used]));
+  for (auto [index, type, shape] : llvm::enumerate(fixed.arguments, *ranges))
+    for (auto [extent, range] : llvm::zip_equal(type.shape, shape))
+      if ((extent = range.high) == Bounds::infinity)
+        return makeError(describeArgument(signature, index) +
+                         ": give its extents with --shape, or inputs with -i");
   if (llvm::Error error = checkMemory(fixed))
     return error;
 
@@ -228,7 +191,7 @@ FailureOr<std::vector<Array>> Inputs::load(Session &session,
       return refuse(arrays.takeError());
     return std::move(*arrays);
   }
-  if (!shapes.empty() || !namedShapes.empty())
+  if (!sizes.empty() && !specialises)
     return refuse(makeError("--shape is for random inputs, and -i is given"));
   llvm::Expected<std::vector<StringRef>> texts = inOrder(given, signature);
   if (!texts)

@@ -8,8 +8,11 @@ namespace tw {
 
 class Inputs {
 public:
-  /// Declares `-i`, `--seed` and `--shape`.
-  explicit Inputs(CommandLine &line);
+  /// Declares `-i`, `--seed`, `--shape` and `--specialise`, which hands the
+  /// shapes on to `options`.
+  Inputs(CommandLine &line, CompileOptions &options);
+
+  bool givesSizes() const { return !given.empty() || !sizes.empty(); }
 
   /// One array per argument, of exactly its type. Refuses first what cannot fit
   /// in memory beside the results.
@@ -20,10 +23,15 @@ private:
   llvm::Expected<std::vector<Array>> random(const Signature &signature) const;
 
   std::vector<std::string> given;
-  std::vector<std::vector<int64_t>> shapes;
-  std::map<std::string, std::vector<int64_t>> namedShapes;
+  std::string sizes;
+  bool specialises = false;
   uint64_t seed = 0;
 };
+
+/// Adds a value of `--shape` to `sizes`. Otherwise says what the option takes.
+std::string appendSizes(std::string &sizes, StringRef text);
+
+std::vector<std::vector<int64_t>> shapesOf(ArrayRef<Array> arrays);
 
 /// Refuses a call whose arguments, results and `otherBytes` exceed the memory
 /// limit. A dynamic extent counts as 0.

@@ -53,7 +53,8 @@ void summarise(StringRef name, ValueType type, const Array &array) {
 
 class Run {
 public:
-  explicit Run(CommandLine &line) : line(line), inputs(line), session(line) {
+  explicit Run(CommandLine &line)
+      : line(line), session(line), inputs(line, session.options) {
     line.add("-o Y.npy",
              "the next output: the results, then every memref argument", paths);
     session.offerCache();
@@ -138,8 +139,8 @@ private:
   }
 
   CommandLine &line;
-  Inputs inputs;
   Session session;
+  Inputs inputs;
   std::vector<std::string> paths;
   std::vector<Array> arguments;
 };

@@ -36,8 +36,8 @@ Status tuneCommand(CommandLine &line) {
   double budget = 30;
   line.add("-o SCHEDULE.mlir", "where the best schedule so far is kept", path);
   line.add("--seconds S", "how long to search (default: 30)", budget);
-  Inputs inputs(line);
   Session session(line);
+  Inputs inputs(line, session.options);
   if (std::optional<Status> status = line.parse())
     return *status;
   if (path.empty() || path == "-")
