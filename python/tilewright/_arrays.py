@@ -32,7 +32,9 @@ def convert(array: Array, wanted: Type, position: int) -> Array:
     problem = ""
     if wanted.is_buffer and not array.flags.writeable:
         problem = "is a memref, but the array is read-only"
-    elif array.dtype == np.dtype(f"u{dtype.itemsize}") and wanted.element == f"i{8 * dtype.itemsize}" and not wanted.name:
+    elif (
+        array.dtype == np.dtype(f"u{dtype.itemsize}") and wanted.element == f"i{8 * dtype.itemsize}" and not wanted.name
+    ):
         array = array.view(dtype)  # MLIR's integers have no sign, though those of a model's named inputs do.
     elif array.dtype != dtype:
         is_float = array.dtype.kind == "f" or array.dtype == ml_dtypes.bfloat16

@@ -90,7 +90,7 @@ def from_torch(model: torch.nn.Module, *inputs: torch.Tensor) -> str:
 def from_onnx(path: str | os.PathLike[str]) -> str:
     """The program, weights included, of an ONNX file."""
     with open(path, "rb"):  # A missing file raises what it does anywhere else.
-        command = [COMMANDS / "tilewright", "compile", os.path.abspath(path), "--emit=linalg", "-o", "-"]
+        command = [str(COMMANDS / "tilewright"), "compile", os.path.abspath(path), "--emit=linalg", "-o", "-"]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     if done.returncode:
         raise Error(done.stderr.rstrip())

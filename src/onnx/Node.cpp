@@ -124,6 +124,13 @@ Tensor Node::tensor(StringRef name) const {
   return surroundings.load(*found->tensor);
 }
 
+Tensor Node::realsAsTensor(StringRef name) const {
+  Point values;
+  for (double value : reals(name))
+    values.push_back(b.number(b.f32, value));
+  return b.fromScalars(b.f32, Index(values.size()), values);
+}
+
 const GraphMessage &Node::graph(StringRef name) const {
   const AttributeMessage *found = attributes.lookup(name);
   refuseUnless(found && found->graph, "it lacks the graph '" + name + "'");

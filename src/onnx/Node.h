@@ -80,6 +80,7 @@ public:
   /// An element type. ONNX's "undefined" counts as absent.
   Type type(StringRef name, Type usual = {}) const;
   Tensor tensor(StringRef name) const;
+  Tensor realsAsTensor(StringRef name) const;
   const GraphMessage &graph(StringRef name) const;
 
   bool wants(size_t output) const;
@@ -98,8 +99,8 @@ struct Rule {
   StringLiteral name;
   /// The most that it takes.
   unsigned inputs;
-  /// Those that it understands, with spaces between. Any other is refused, so
-  /// that a later version's attribute is never ignored.
+  /// Those that it understands, with spaces between; `name=value` allows just
+  /// that value. Any other is refused, so that a later one is never ignored.
   StringLiteral attributes;
   /// Returns the first output, unless it gave that itself.
   Tensor (*build)(Node &);

@@ -10,6 +10,18 @@ namespace {
 
 using Names = llvm::SetVector<StringRef>;
 
+bool understands(const Rule &rule, const AttributeMessage &attribute) {
+  std::string value = attribute.integers.size() == 1
+                          ? std::to_string(attribute.integers[0])
+                      : attribute.texts.size() == 1 ? attribute.texts[0].str()
+                                                    : "";
+  return llvm::any_of(llvm::split(rule.attributes, ' '), [&](StringRef entry) {
+    auto [name, only] = entry.split('=');
+    return name == attribute.name &&
+           (only.empty() || (only == value && attribute.reference.empty()));
+  });
+}
+
 class Surveyor {
 public:
   explicit Surveyor(const ModelMessage &model) : model(model) {}
@@ -90,8 +102,7 @@ private:
         (node.domain.empty() && version > newestOperatorSet))
       return note(what);
     for (const AttributeMessage &attribute : node.attributes)
-      if (!llvm::is_contained(llvm::split(rule->attributes, ' '),
-                              attribute.name))
+      if (!understands(*rule, attribute))
         note(what + " with the attribute '" + printable(attribute.name) + "'");
     for (size_t input = rule->inputs; input < node.inputs.size(); ++input)
       if (!node.inputs[input].empty())

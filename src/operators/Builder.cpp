@@ -108,7 +108,7 @@ Scalar Builder::whole(Type type, const Index &value) {
     return wrap(type, constantValue(IntegerAttr::get(stored, bits)));
   }
   if (holdsIndices(type) || type == f32 || type == f64)
-    return {this, type, &keptIndices.emplace_back(value)};
+    return {this, type, &keptIndices.emplace_back(shortened(value))};
   return wrap(i64, valueOf(integer(value))).to(type);
 }
 
@@ -134,6 +134,15 @@ Index Builder::newSymbol(Value value, Bounds bounds) {
   return extents.declare(symbols.size() - 1, bounds);
 }
 
+/// An expression may double in size with each operator, so a deep one becomes a
+/// symbol.
+Index Builder::shortened(const Index &index) {
+  constexpr int deepest = 6;
+  if (body || nestingOf(index) <= deepest)
+    return index;
+  return symbolFor(valueOf(index), index.bounds());
+}
+
 Value Builder::positionOf(Scalar coordinate) {
   refuseUnless(coordinate.type.isInteger(), "an index or extent is " +
                                                 nameOf(coordinate.type) +
@@ -149,7 +158,10 @@ Index Builder::indexOf(Scalar scalar, Bounds bounds) {
     return *known;
   if (scalar.index && scalar.type.isInteger())
     return extents.resolve(*scalar.index);
-  Value position = positionOf(scalar);
+  return symbolFor(positionOf(scalar), bounds);
+}
+
+Index Builder::symbolFor(Value position, Bounds bounds) {
   for (Scope &outer : scopes)
     if (auto found = outer.symbols.find(position.getAsOpaquePointer());
         found != outer.symbols.end())

@@ -159,6 +159,8 @@ private:
   Scope &scope() { return body ? body->scope : scopes.back(); }
   Value constantValue(TypedAttr attribute);
   Index newSymbol(Value value, Bounds bounds);
+  Index symbolFor(Value position, Bounds bounds);
+  Index shortened(const Index &index);
   bool usesLoops(const Index &index) const;
   bool isAffineInBody(const Index &index) const;
   AffineExpr affineForm(const Index &index, SmallVectorImpl<Value> &operands);

@@ -213,6 +213,16 @@ Tensors Builder::branch(Scalar condition, function_ref<Tensors()> yes,
     }
   }
 
+  // A rank cannot wait for the condition. Exporters write this for "remove the
+  // axis if its extent is 1", and the model's author meant that it is.
+  if (!llvm::equal(results[0], results[1],
+                   [](const Tensor &p, const Tensor &q) {
+                     return p.rank() == q.rank();
+                   })) {
+    check(condition, "its branches differ in rank, so only the first can run");
+    return yes();
+  }
+
   Slots slots(*this, results[0]);
   slots.admit(*this, results[1]);
   for (Slot &slot : slots)

@@ -1,4 +1,5 @@
 #include "operators/Indexing.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "operators/Elementwise.h"
 #include "operators/Movement.h"
 #include "operators/Reductions.h"
@@ -14,8 +15,31 @@ void requireSomethingToRead(Builder &b, const Index &extent,
   b.check((b.integer(extent) > 0) | equal(b.integer(reads), 0), outOfRange);
 }
 
+std::optional<Bounds> rangeOfConstant(const Tensor &x) {
+  if (!x.constant ||
+      !(x.element.isSignlessInteger(64) || x.element.isSignlessInteger(32)))
+    return std::nullopt;
+  auto resource = dyn_cast<DenseResourceElementsAttr>(x.constant);
+  ArrayRef<char> bytes = resource
+                             ? resource.getData()
+                             : cast<DenseElementsAttr>(x.constant).getRawData();
+  unsigned width = x.element.getIntOrFloatBitWidth();
+  Bounds range{INT64_MAX, INT64_MIN};
+  for (uint64_t word = 0; !bytes.empty(); bytes = bytes.drop_front(width / 8)) {
+    std::memcpy(&word, bytes.data(), width / 8);
+    int64_t value = llvm::SignExtend64(word, width);
+    range = {std::min(range.low, value), std::max(range.high, value)};
+  }
+  return range;
+}
+
 Tensor checkedPositions(Builder &b, const Tensor &indices,
                         const Index &extent) {
+  // Checked here, constant indices leave a lookup that the engine can fold.
+  if (auto range = rangeOfConstant(indices); range && range->low >= 0) {
+    b.requireAtMost(range->high, extent - 1, outOfRange);
+    return convert(b, indices, b.i64);
+  }
   requireSomethingToRead(b, extent, indices.size());
   return map(b, indices,
              [&](Scalar index) { return checkedPosition(index, extent); });

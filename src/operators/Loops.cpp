@@ -6,7 +6,8 @@ namespace {
 
 using Step = function_ref<Tensors(Scalar, Builder::Carried)>;
 
-/// `initial`, and then a tensor with `room` for each of the step's extras.
+/// `initial`, and then a tensor with `room` for each of the step's extras. It
+/// starts empty where an extent shows only inside the loop.
 Tensors withStacks(Builder &b, Builder::Carried initial, const Index &room,
                    Step step) {
   int moment = b.now();
@@ -27,13 +28,25 @@ Tensors withStacks(Builder &b, Builder::Carried initial, const Index &room,
   });
   Tensors all = initial;
   for (const Tensor &extra : extras) {
+    Shape shape = {room};
     for (const Index &extent : extra.shape)
-      refuseUnless(Builder::isOlder(extent, moment),
-                   "the extents of what it collects change from trip to trip");
-    all.push_back(
-        b.fill(joined(room, extra.shape), b.number(extra.element, 0)));
+      shape.push_back(Builder::isOlder(extent, moment) ? extent : 0);
+    all.push_back(b.fill(shape, b.number(extra.element, 0)));
   }
   return all;
+}
+
+Tensor collect(Builder &b, Tensor stacked, const Index &trip,
+               const Tensor &extra) {
+  Shape shape = joined(stacked.shape[0], extra.shape);
+  if (!llvm::equal(stacked.shape, shape, [&](const Index &p, const Index &q) {
+        return b.same(p, q);
+      }))
+    stacked = b.branch(
+        equal(b.integer(trip), 0),
+        [&] { return Tensors{b.fill(shape, b.number(extra.element, 0))}; },
+        [&] { return Tensors{stacked}; })[0];
+  return place(b, stacked, 0, trip, extra);
 }
 
 } // namespace
@@ -45,7 +58,7 @@ Tensors repeatAndStack(Builder &b, const Index &trips, Builder::Carried initial,
                   [&](Scalar trip, Builder::Carried now) {
                     Tensors next = step(trip, now.take_front(count));
                     for (size_t i = count; i < next.size(); ++i)
-                      next[i] = place(b, now[i], 0, b.indexOf(trip), next[i]);
+                      next[i] = collect(b, now[i], b.indexOf(trip), next[i]);
                     return next;
                   });
 }
@@ -75,7 +88,7 @@ Tensors repeatAndStackWhile(Builder &b, Scalar most, Builder::Carried initial,
                 return Tensors{
                     padTo(b, now[i], 0, room * 2, b.number(now[i].element, 0))};
               });
-          next[i] = place(b, roomy[0], 0, trip, next[i]);
+          next[i] = collect(b, roomy[0], trip, next[i]);
         }
         next.push_back(b.fromScalar(b.integer(trip + 1)));
         return next;

@@ -385,6 +385,14 @@ Tensor pad(Builder &b, const Tensor &x, ArrayRef<Index> low,
     after.push_back(b.extents.greatest(high[axis], 0));
     kept.offsets[axis] = before[axis] - low[axis];
     kept.sizes[axis] = shape[axis] - before[axis] - after[axis];
+    if (border == Border::Constant &&
+        !b.extents.provesAtMost(0, kept.sizes[axis])) {
+      // One side may remove all elements, and some of the other side's padding.
+      kept.offsets[axis] = b.extents.least(kept.offsets[axis], extent);
+      kept.sizes[axis] = b.extents.greatest(kept.sizes[axis], 0);
+      before[axis] = b.extents.least(before[axis], shape[axis]);
+      after[axis] = shape[axis] - before[axis] - kept.sizes[axis];
+    }
     b.requireAtMost(0, kept.sizes[axis], "padding removes more than there is");
     grows |= before[axis] != 0 || after[axis] != 0;
   }

@@ -122,9 +122,15 @@ Tensor softmax(Builder &b, const Tensor &x, int64_t axis) {
 Tensor logSoftmax(Builder &b, const Tensor &x, int64_t axis) {
   Tensor shifted = map(b, x, reduceAxes(b, x, axis, Reduction::Max),
                        [](Scalar v, Scalar top) { return v.wide() - top; });
-  Tensor powers = map(b, shifted, [](Scalar v) { return exp(v); });
-  Tensor total = map(b, reduceAxes(b, powers, axis, Reduction::Sum),
-                     [](Scalar v) { return log(v); });
+  // The peak's own 1 is summed apart, as it would round away small terms.
+  auto sumOf = [&](function_ref<Scalar(Scalar)> term) {
+    return reduceAxes(b, map(b, shifted, term), axis, Reduction::Sum);
+  };
+  Tensor rest = sumOf([](Scalar v) { return select(equal(v, 0), 0, exp(v)); });
+  Tensor peaks = sumOf([](Scalar v) { return equal(v, 0).to(v.type); });
+  Tensor total = map(b, rest, peaks, [](Scalar small, Scalar ones) {
+    return callMath("math.log1p", small + (ones - 1));
+  });
   return map(b, shifted, total,
              [&](Scalar v, Scalar all) { return (v - all).to(x.element); });
 }

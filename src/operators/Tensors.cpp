@@ -90,7 +90,10 @@ Tensor Builder::refreshed(Tensor tensor) {
 
 Tensor Builder::wrap(Type element, ArrayRef<Index> shape, Value value) {
   (void)typeOf(element, shape);
-  return refreshed({element, shape, value});
+  Shape own;
+  for (const Index &extent : shape)
+    own.push_back(shortened(extents.resolve(extent)));
+  return {element, keptShapes.emplace_back(std::move(own)), value};
 }
 
 Tensor Builder::adopt(Type element, Value value) {

@@ -197,6 +197,7 @@ const Rule arithmeticTable[] = {
     {"Acos", 1, "", mathFunction},
     {"Acosh", 1, "", mathFunction},
     {"Add", 2, "", [](Node &n) { return add(n.b, n[0], n[1]); }},
+    {"Affine", 1, "alpha beta", activate},
     {"And", 2, "", conjunction},
     {"Asin", 1, "", mathFunction},
     {"Asinh", 1, "", mathFunction},
@@ -281,6 +282,7 @@ const Rule arithmeticTable[] = {
      [](Node &n) { return unary(n, [](Scalar x) { return 1 / x; }); }},
     {"Relu", 1, "", activate},
     {"Round", 1, "", [](Node &n) { return mapWide(n.b, n[0], roundEven); }},
+    {"ScaledTanh", 1, "alpha beta", activate},
     {"Selu", 1, "alpha gamma",
      [](Node &n) {
        return mapWide(n.b, n[0], [&](Scalar x) {

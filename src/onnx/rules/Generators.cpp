@@ -20,15 +20,13 @@ Tensor literal(Node &n) {
     return b.fromScalar(b.integer(n.integer("value_int")));
   if (n.has("value_float"))
     return b.fromScalar(b.number(b.f32, n.real("value_float")));
-  refuseUnless(n.has("value_ints") != n.has("value_floats"),
-               "it needs one value");
+  if (n.has("value_floats"))
+    return n.realsAsTensor("value_floats");
+  refuseUnless(n.has("value_ints"), "it has no value");
   Point values;
   for (int64_t value : n.integers("value_ints"))
     values.push_back(b.integer(value));
-  for (double value : n.reals("value_floats"))
-    values.push_back(b.number(b.f32, value));
-  return b.fromScalars(n.has("value_ints") ? b.i64 : b.f32,
-                       Index(values.size()), values);
+  return b.fromScalars(b.i64, Index(values.size()), values);
 }
 
 Tensor constantOfShape(Node &n) {
@@ -75,8 +73,8 @@ Tensor oneHot(Node &n) {
   Tensor indices = n[0];
   Index depth = b.indexOf(n.scalar(1).to(b.i64));
   b.requireAtMost(0, depth, "its depth is negative");
+  b.requireEqual(n[2].size(), 2, "the number of its values and 2");
   Point values = b.elementsOf(n[2]);
-  refuseUnless(values.size() == 2, "it needs two values");
   int64_t axis = axisAmong(n.integer("axis", -1), indices.rank() + 1);
   return b.compute(inserted(indices.shape, axis, depth), [&](At at) {
     Scalar index = b.read(indices, without(at, axis)).to(b.i64);

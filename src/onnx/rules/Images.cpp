@@ -186,11 +186,22 @@ Tensor suppressNonMaxima(Node &n) {
       n.optional(4) ? std::optional(n.scalar(4)) : std::nullopt);
 }
 
+Tensor scaleImage(Node &n) {
+  Builder &b = n.b;
+  Tensor biases = n.has("bias")
+                      ? alongAxis(b, n.realsAsTensor("bias"), 1, n[0].rank())
+                      : Tensor();
+  return scaleAndShift(b, n[0],
+                       b.fromScalar(b.number(b.f32, n.real("scale", 1))),
+                       biases, n[0].element);
+}
+
 const Rule imageTable[] = {
     {"AffineGrid", 2, "align_corners", gridOfMatrices},
     {"DeformConv", 5, "dilations group kernel_shape offset_group pads strides",
      deformedConvolution},
     {"GridSample", 2, "align_corners mode padding_mode", sampleByGrid},
+    {"ImageScaler", 1, "bias scale", scaleImage},
     {"MaxRoiPool", 2, "pooled_shape spatial_scale", pooledRegions},
     {"NonMaxSuppression", 5, "center_point_box", suppressNonMaxima},
     {"Resize", 4,

@@ -11,11 +11,29 @@ namespace {
 
 using namespace ops;
 
-Tensor scatterBy(Node &n, function_ref<Tensor(Merge)> scatter) {
+using Scatter =
+    function_ref<Tensor(const Tensor &data, const Tensor &updates, Merge)>;
+
+Tensor scatterMeans(Node &n, Scatter scatter) {
+  Builder &b = n.b;
+  refuseUnless(!n[0].element.isInteger(),
+               "a mean of integers is not supported");
+  auto ones = [&](const Tensor &like) {
+    return b.fill(like.shape, b.number(b.f64, 1));
+  };
+  Tensor sums =
+      scatter(convert(b, n[0], b.f64), convert(b, n[2], b.f64), std::plus());
+  Tensor counts = scatter(ones(n[0]), ones(n[2]), std::plus());
+  return convert(b, map(b, sums, counts, std::divides()), n[0].element);
+}
+
+Tensor scatterBy(Node &n, Scatter scatter) {
+  if (n.text("reduction", "") == "mean")
+    return scatterMeans(n, scatter);
   size_t choice = n.choice("reduction", {"none", "add", "mul", "max", "min"});
   if (choice == 0)
-    return scatter(nullptr);
-  return scatter([&](Scalar old, Scalar update) {
+    return scatter(n[0], n[2], nullptr);
+  return scatter(n[0], n[2], [&](Scalar old, Scalar update) {
     auto kind = Reduction(choice - 1);
     return isBool(old.type) && kind == Reduction::Sum
                ? old | update
@@ -24,9 +42,18 @@ Tensor scatterBy(Node &n, function_ref<Tensor(Merge)> scatter) {
 }
 
 Tensor scatterAlongAxis(Node &n) {
-  return scatterBy(n, [&](Merge merge) {
-    return scatterElements(n.b, n[0], n[1], n[2], n.integer("axis", 0), merge);
-  });
+  return scatterBy(n,
+                   [&](const Tensor &data, const Tensor &updates, Merge merge) {
+                     return scatterElements(n.b, data, n[1], updates,
+                                            n.integer("axis", 0), merge);
+                   });
+}
+
+Tensor scatterToPoints(Node &n) {
+  return scatterBy(n,
+                   [&](const Tensor &data, const Tensor &updates, Merge merge) {
+                     return scatterPoints(n.b, data, n[1], updates, merge);
+                   });
 }
 
 Tensor updateCache(Node &n) {
@@ -104,12 +131,7 @@ const Rule indexingTable[] = {
     {"NonZero", 1, "", nonZero},
     {"Scatter", 3, "axis", scatterAlongAxis},
     {"ScatterElements", 3, "axis reduction", scatterAlongAxis},
-    {"ScatterND", 3, "reduction",
-     [](Node &n) {
-       return scatterBy(n, [&](Merge merge) {
-         return scatterPoints(n.b, n[0], n[1], n[2], merge);
-       });
-     }},
+    {"ScatterND", 3, "reduction", scatterToPoints},
     {"TensorScatter", 3, "axis mode", updateCache},
     {"TopK", 2, "axis k largest sorted", topElements},
     {"Unique", 1, "axis sorted", uniqueSlices},

@@ -175,8 +175,9 @@ Tensor scaledBy(Builder &b, const Tensor &x, double factor) {
 
 Tensor fusedMatmul(Node &n) {
   auto side = [&](size_t input, StringRef batch, StringRef matrix) {
-    Tensor x = n.integer(batch, 0) ? moveAxis(n.b, n[input], 0, -2) : n[input];
-    return n.integer(matrix, 0) && x.rank() > 1 ? moveAxis(n.b, x, -1, -2) : x;
+    return turnedIf(n, matrix,
+                    n.integer(batch, 0) ? moveAxis(n.b, n[input], 0, -2)
+                                        : n[input]);
   };
   Tensor left = side(0, "transBatchA", "transA");
   return scaledBy(n.b, matmul(n.b, left, side(1, "transBatchB", "transB")),
@@ -185,8 +186,7 @@ Tensor fusedMatmul(Node &n) {
 
 Tensor groupedMatmul(Node &n) {
   Builder &b = n.b;
-  Tensor x = n[0],
-         weights = n.integer("transB", 0) ? moveAxis(b, n[1], -1, -2) : n[1];
+  Tensor x = n[0], weights = turnedIf(n, "transB", n[1]);
   b.requireShape(x, {n[2].extent(0), weights.extent(1)}, "its input");
   Tensor groups = gather(
       b, b.compute(weights.extent(0), [](At at) { return at[0]; }), n[2], 0);
@@ -204,17 +204,23 @@ Tensor causalConvolution(Node &n) {
   Builder &b = n.b;
   Tensor x = n[0];
   Slide slide{n[1].extent(2), 1, n.integer("dilation", 1)};
-  std::optional<int64_t> channels = n[1].extent(0).constant();
-  refuseUnless(
-      x.rank() == 3 && channels,
-      "it needs an input of rank 3, and a constant number of channels");
+  b.requireShape(x, {x.extent(0), n[1].shape[0], x.extent(-1)}, "its input");
+  b.requireShape(n[1], {x.shape[1], 1, slide.taps}, "its weights");
+  refuseUnless(slide.dilation >= 1, "its dilation must be positive");
+  b.requireAtMost(1, slide.taps, "a window is empty");
   Index history = slide.span() - 1;
   Shape state = replaced(x.shape, 2, history);
   Tensor past = n.optional(3) ? n[3] : b.fill(state, b.number(x.element, 0));
   b.requireShape(past, state, "its state");
   Tensor all = concat(b, {past, x}, 2);
   n.give(1, slice(b, all, 2, x.shape[2], history));
-  Tensor sums = convolve(b, all, n[1], n.optional(2), *channels, {slide});
+  Tensor init = n.optional(2)
+                    ? broadcastTo(b, alongAxis(b, n[2], 1, 3), x.shape)
+                    : b.fill(x.shape, b.number(x.element, 0));
+  Tensor sums = b.sum(init, slide.taps, [&](At at, At tap) {
+    return b.read(all, {at[0], at[1], slide.position(at[2], tap[0])}) *
+           b.read(n[1], {at[1], 0, tap[0]});
+  });
   if (!n.choice("activation", {"none", "silu", "swish"}))
     return sums;
   return mapWide(b, sums, [](Scalar v) { return v * sigmoid(v); });
@@ -276,6 +282,12 @@ const Rule layerTable[] = {
      fusedGemm},
     {"com.microsoft::FusedMatMul", 2,
      "alpha transA transB transBatchA transBatchB", fusedMatmul},
+    {"com.microsoft::NhwcMaxPool", 1,
+     "auto_pad ceil_mode dilations kernel_shape pads strides",
+     [](Node &n) {
+       Tensor x = moveAxis(n.b, n[0], -1, 1);
+       return moveAxis(n.b, maxPool(n.b, x, poolSlides(n, x)), 1, -1);
+     }},
     {"com.microsoft::TransposeMatMul", 2, "alpha transA transB", fusedMatmul},
 };
 
@@ -311,15 +323,16 @@ Tensor averagePoolOf(const Node &n, const Tensor &x) {
                      n.integer("count_include_pad", 0));
 }
 
+Tensor turnedIf(const Node &n, StringRef name, const Tensor &x) {
+  return n.integer(name, 0) && x.rank() > 1 ? moveAxis(n.b, x, -1, -2) : x;
+}
+
 Tensor gemmOf(const Node &n) {
   Builder &b = n.b;
-  auto side = [&](size_t input, StringRef name) {
-    return transpose(b, n[input],
-                     n.integer(name, 0) ? Integers{1, 0} : Integers{0, 1});
-  };
-  Tensor left = side(0, "transA");
-  Tensor result =
-      scaledBy(b, matmul(b, left, side(1, "transB")), n.real("alpha", 1));
+  refuseUnless(n[1].rank() == 2, "its second input is not a matrix");
+  Tensor left = turnedIf(n, "transA", n[0]);
+  Tensor result = scaledBy(b, matmul(b, left, turnedIf(n, "transB", n[1])),
+                           n.real("alpha", 1));
   if (!n.optional(2) || n.real("beta", 1) == 0)
     return result;
   return add(b, result,

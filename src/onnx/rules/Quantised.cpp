@@ -67,22 +67,20 @@ Tensor quantisedMatmul(Node &n) {
 }
 
 Tensor quantisedConvolution(Node &n) {
-  Tensor sums = convolutionOf(n, {n[0], n[2]}, {n[3], n[5]}, n.optional(8));
-  return requantise(n, sums, reshape(n.b, n[1], {}),
-                    alongAxis(n.b, n[4], 1, sums.rank()), 6);
+  Builder &b = n.b;
+  bool channelsLast = n.integer("channels_last", 0);
+  Tensor image = channelsLast ? moveAxis(b, n[0], -1, 1) : n[0];
+  Tensor sums = convolutionOf(n, {image, n[2]}, {n[3], n[5]}, n.optional(8));
+  Tensor result = requantise(n, sums, reshape(b, n[1], {}),
+                             alongAxis(b, n[4], 1, sums.rank()), 6);
+  return channelsLast ? moveAxis(b, result, 1, -1) : result;
 }
 
 Tensor quantisedGemm(Node &n) {
   Builder &b = n.b;
-  auto side = [&](size_t input, StringRef name) {
-    return Factor(
-        transpose(b, n[input],
-                  n.integer(name, 0) ? Integers{1, 0} : Integers{0, 1}),
-        n[input + 2]);
-  };
-  Factor left = side(0, "transA");
-  Tensor sums =
-      add(b, integerProduct(b, left, side(3, "transB")), n.optional(6));
+  Factor left(turnedIf(n, "transA", n[0]), n[2]),
+      right(turnedIf(n, "transB", n[3]), n[5]);
+  Tensor sums = add(b, integerProduct(b, left, right), n.optional(6));
   Tensor scale =
       map(b, perRow(b, n[1]), [&](Scalar x) { return x * n.real("alpha", 1); });
   return n.optional(7) ? requantise(n, sums, scale, perColumn(b, n[4]), 7)
@@ -244,8 +242,8 @@ const Rule quantisedTable[] = {
     {"com.microsoft::GatherBlockQuantized", 4,
      "bits block_size gather_axis quantize_axis", gatherFromBlocks},
     {"com.microsoft::MatMulIntegerToFloat", 7, "", integerMatmulToFloat},
-    {"com.microsoft::MatMulNBits", 6, "K N accuracy_level bits block_size",
-     matmulByBlocks},
+    {"com.microsoft::MatMulNBits", 6,
+     "K N accuracy_level bits block_size weight_prepacked=0", matmulByBlocks},
     {"com.microsoft::QGemm", 9, "alpha transA transB", quantisedGemm},
     {"com.microsoft::QLinearAdd", 8, "", quantisedBinary<Reduction::Sum>},
     {"com.microsoft::QLinearAveragePool", 5,
@@ -256,6 +254,9 @@ const Rule quantisedTable[] = {
                         [&](const Tensor &x) { return averagePoolOf(n, x); });
      }},
     {"com.microsoft::QLinearConcat", anyNumber, "axis", quantisedConcat},
+    {"com.microsoft::QLinearConv", 9,
+     "auto_pad channels_last dilations group kernel_shape pads strides",
+     quantisedConvolution},
     {"com.microsoft::QLinearGlobalAveragePool", 5, "channels_last",
      [](Node &n) {
        return viaFloats(

@@ -26,6 +26,8 @@ ops::Slides slidesOf(const Node &n, ArrayRef<Index> image,
 /// As the node's attributes say.
 Tensor convolutionOf(const Node &n, ops::Factor image, ops::Factor weights,
                      const Tensor &bias);
+/// Swaps the last two axes of `x` where the attribute `name` says so.
+Tensor turnedIf(const Node &n, StringRef name, const Tensor &x);
 Tensor gemmOf(const Node &n);
 Tensor averagePoolOf(const Node &n, const Tensor &x);
 

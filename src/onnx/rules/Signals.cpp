@@ -179,14 +179,8 @@ Tensor vectoriseGrams(Node &n) {
   size_t mode = n.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == 1)
     result = map(b, result, [](Scalar count) { return min(count, 1); });
-  if (mode && n.has("weights")) {
-    Point weights;
-    for (double weight : n.reals("weights"))
-      weights.push_back(b.number(b.f32, weight));
-    result = scaleAndShift(b, result,
-                           b.fromScalars(b.f32, Index(weights.size()), weights),
-                           {}, b.f32);
-  }
+  if (mode && n.has("weights"))
+    result = scaleAndShift(b, result, n.realsAsTensor("weights"), {}, b.f32);
   return n[0].rank() == 1 ? flatten(b, result) : result;
 }
 

@@ -108,8 +108,7 @@ Tensor standardRotation(Node &n) {
 
 Tensor runtimeRotation(Node &n) {
   Builder &b = n.b;
-  refuseUnless(n.real("scale", 1) == 1 && !n.integer("is_packed_batching", 0),
-               "a scale and packed batches are not supported");
+  refuseUnless(n.real("scale", 1) == 1, "a scale is not supported");
   Tensor x = n[0], positions = n[1];
   if (x.rank() == 3) {
     int64_t heads = n.integer("num_heads", 0);
@@ -135,9 +134,6 @@ Tensor attendMasked(Node &n, const Tensor &queries, const Tensor &keys,
                     const Tensor &values, const Tensor &mask,
                     const Tensor &bias) {
   Builder &b = n.b;
-  refuseUnless(!n.integer("do_rotary", 0) &&
-                   !n.integer("past_present_share_buffer", 0),
-               "rotation and a shared cache are not supported");
   Attending how = attendingOf(n);
   how.bias = bias;
   Index batch = queries.shape[0], count = queries.shape[2],
@@ -226,9 +222,8 @@ Tensor multiHeadAttention(Node &n) {
 
 Tensor groupedQueryAttention(Node &n) {
   Builder &b = n.b;
-  refuseUnless(n.integer("smooth_softmax", 0) != 1 &&
-                   !n.integer("qk_output", 0),
-               "a smooth softmax and an output of scores are not supported");
+  refuseUnless(n.integer("smooth_softmax", 0) != 1,
+               "a smooth softmax is not supported");
   int64_t heads = n.integer("num_heads"), shared = n.integer("kv_num_heads");
   refuseUnless(heads >= 1 && shared >= 1 &&
                    std::max(heads, shared) <= INT32_MAX,
@@ -312,49 +307,65 @@ template <bool Centres> Tensor normaliseWithSkip(Node &n) {
                        Centres);
 }
 
-Tensor embedAndNormalise(Node &n) {
+/// `real` makes floats of what was taken from the input with the given number.
+Tensor embedAndNormalise(Node &n, Tensor positions,
+                         function_ref<Tensor(const Tensor &, size_t)> real) {
   Builder &b = n.b;
-  Tensor positions =
-      n.optional(8) ? n[8]
-                    : b.compute(n[0].extent(1), [](At at) { return at[0]; });
-  Tensor sum = add(b, gather(b, n[2], n[0], 0), gather(b, n[3], positions, 0));
+  if (!positions)
+    positions = b.compute(n[0].extent(1), [](At at) { return at[0]; });
+  auto rows = [&](size_t table, const Tensor &at) {
+    return real(gather(b, n[table], at, 0), table);
+  };
+  Tensor sum = rows(2, n[0]);
+  sum = add(b, sum, rows(3, positions));
   if (n.optional(1))
-    sum = add(b, sum, gather(b, n[4], n[1], 0));
+    sum = add(b, sum, rows(4, n[1]));
   Tensor mask = n.optional(7) ? n[7] : b.fill(n[0].shape, b.number(b.i32, 0));
   Tensor ones = map(b, mask, [&](Scalar v) { return equal(v, 1).to(b.i32); });
-  return n.giveAll({normaliseLast(n, sum, n[5], n[6], true),
+  return n.giveAll({normaliseLast(n, sum, real(n[5], 5), real(n[6], 6), true),
                     dropAxes(b, reduceAxes(b, ones, 1, Reduction::Sum), 1),
                     sum});
+}
+
+Tensor floatEmbedding(Node &n) {
+  return embedAndNormalise(n, n.optional(8),
+                           [](const Tensor &x, size_t) { return x; });
+}
+
+Tensor quantisedEmbedding(Node &n) {
+  return embedAndNormalise(n, {}, [&](const Tensor &x, size_t input) {
+    return dequantise(n.b, x, {n[input + 6], n[input + 11]}, n.b.f32);
+  });
 }
 
 const Rule transformerTable[] = {
     {"Attention", 7,
      "is_causal kv_num_heads left_window_size q_num_heads "
-     "qk_matmul_output_mode "
-     "right_window_size scale softcap softmax_precision",
+     "qk_matmul_output_mode right_window_size scale softcap softmax_precision",
      standardAttention},
     {"RotaryEmbedding", 4, "interleaved num_heads rotary_embedding_dim",
      standardRotation},
     {"com.microsoft::Attention", 6,
-     "do_rotary mask_filter_value num_heads past_present_share_buffer "
-     "qkv_hidden_sizes scale "
-     "unidirectional",
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 "
+     "qkv_hidden_sizes rotary_embedding_dim scale unidirectional",
      fusedAttention},
     {"com.microsoft::EmbedLayerNormalization", 9, "epsilon mask_index_type",
-     embedAndNormalise},
+     floatEmbedding},
     {"com.microsoft::GroupQueryAttention", 11,
-     "do_rotary kv_num_heads local_window_size num_heads qk_output "
-     "rotary_interleaved scale "
-     "smooth_softmax softcap",
+     "causal=1 do_rotary k_quant_type=NONE kv_num_heads local_window_size "
+     "num_heads qk_norm_epsilon qk_output=0 rotary_interleaved scale "
+     "sliding_window_cache=0 smooth_softmax softcap v_quant_type=NONE",
      groupedQueryAttention},
     {"com.microsoft::MultiHeadAttention", 8,
      "mask_filter_value num_heads scale unidirectional", multiHeadAttention},
     {"com.microsoft::QAttention", 9,
-     "do_rotary mask_filter_value num_heads past_present_share_buffer scale "
-     "unidirectional",
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 "
+     "scale unidirectional",
      quantisedAttention},
+    {"com.microsoft::QEmbedLayerNormalization", 18, "epsilon",
+     quantisedEmbedding},
     {"com.microsoft::RotaryEmbedding", 4,
-     "interleaved is_packed_batching num_heads rotary_embedding_dim scale",
+     "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale",
      runtimeRotation},
     {"com.microsoft::SkipLayerNormalization", 5, "epsilon",
      normaliseWithSkip<true>},
