@@ -13,8 +13,12 @@ random: all
 	$(BUILD)/test/random-tests --first=$(FIRST) --programs=$(PROGRAMS) --failures=$(BUILD)
 
 fuzz: $(BUILD)/build.ninja
-	ninja -C $(BUILD) fuzz-npy fuzz-upgrade
-	mkdir -p $(BUILD)/corpus
+	ninja -C $(BUILD) fuzz-npy fuzz-onnx fuzz-upgrade
+	@scripts/make-venv $(VENV) test
+	mkdir -p $(BUILD)/corpus $(BUILD)/corpus-onnx
+	$(VENV)/bin/python test/fuzz/onnx_seeds.py $(BUILD)/corpus-onnx
+	$(SANITIZER_OPTIONS) $(BUILD)/test/fuzz-onnx -max_total_time=$(FUZZ_SECONDS) \
+	  -artifact_prefix=$(BUILD)/ $(BUILD)/corpus-onnx
 	$(SANITIZER_OPTIONS) $(BUILD)/test/fuzz-npy -max_total_time=$(FUZZ_SECONDS) \
 	  -artifact_prefix=$(BUILD)/ -dict=test/fuzz/npy.dict
 	$(SANITIZER_OPTIONS) $(BUILD)/test/fuzz-upgrade -max_total_time=$(FUZZ_SECONDS) \

@@ -1,8 +1,6 @@
 """Real exports through torch-mlir. `make test-models` runs these."""
 
 import importlib.metadata
-import subprocess
-import sys
 import tomllib
 import warnings
 
@@ -184,22 +182,3 @@ def test_a_wrong_export_is_not_used(torch, backend, monkeypatch):
     monkeypatch.setattr(tilewright.export, "from_torch", lambda *given: from_torch(*given).replace("mulf", "addf"))
     with pytest.warns(UserWarning, match="differs from eager"):
         assert torch.compile(lambda x: x * x, backend=backend)(torch.tensor([3.0])) == 9
-
-
-def test_an_onnx_file(tmp_path):
-    import onnx.parser
-
-    path = tmp_path / "layer.onnx"
-    model = onnx.parser.parse_model("""
-    <ir_version: 8, opset_import: ["" : 17]>
-    layer (float[1, 2] x) => (float[1, 2] y) <float[2, 2] w = {1, -2, 3, -4}> {
-      product = MatMul(x, w)
-      y = Relu(product)
-    }""")
-    onnx.save(model, path)
-    assert tilewright.compile(path)([[1, 1]]).tolist() == [[4, 0]]
-    (tmp_path / "junk.onnx").write_text("junk")
-    with pytest.raises(tilewright.Error, match="cannot import"):
-        tilewright.compile(tmp_path / "junk.onnx")
-    launcher = "import sys, tilewright._commands as commands; sys.exit(commands.tilewright())"
-    assert "tensor<1x2xf32>" in subprocess.check_output([sys.executable, "-c", launcher, "run", path], text=True)

@@ -1,0 +1,23 @@
+// Any bytes are refused with a message, or become a valid module.
+#include "mlir/IR/Diagnostics.h"
+#include "onnx/Import.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  using namespace tw;
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  bool wasRefused = false;
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    wasRefused = true;
+    // The verifier's words mean that the importer wrote something wrong.
+    if (StringRef(diagnostic.str()).starts_with("'") &&
+        StringRef(diagnostic.str()).contains("' op ")) {
+      llvm::errs() << diagnostic.str() << "\n";
+      std::abort();
+    }
+  });
+  Source bytes = llvm::MemoryBuffer::getMemBufferCopy({data, size}, "<fuzz>");
+  externalDataOf(*bytes);
+  if (bool(importOnnx(context, std::move(bytes))) == wasRefused)
+    std::abort();
+  return 0;
+}
