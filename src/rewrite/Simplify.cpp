@@ -77,6 +77,11 @@ void prependSources(Stage &stage, const Stage &earlier) {
   stage.sources.insert(stage.sources.begin(), merged.begin(), merged.end());
 }
 
+bool widensKnown(const Graph &graph, const Stage &stage) {
+  Expr value = stage.stores[0].value;
+  return graph.isKnown(value) && narrowCore(graph, stage, value) != value;
+}
+
 /// A gather from a widened table becomes one from the narrow table.
 bool tryWidenAfterGather(Graph &graph, const Stage &producer, Stage &consumer) {
   Expr value = producer.stores[0].value,
@@ -108,7 +113,7 @@ bool tryInline(Graph &graph, const Stage &producer, Stage &consumer,
   if (!isFree(value)) {
     bool becomesKnown = graph.isKnown(value);
     // Stored for all its readers, it would be stored wide.
-    isOnlyReader |= becomesKnown && narrowCore(graph, producer, value) != value;
+    isOnlyReader |= widensKnown(graph, producer);
     if (!isOnlyReader || reads.size() != 1 ||
         !(becomesKnown || readsOnce(graph, consumer, reads[0])) ||
         nodesOf(value).size() + nodesOf(consumer.roots()).size() > maxBodyNodes)
@@ -130,13 +135,14 @@ bool tryInline(Graph &graph, const Stage &producer, Stage &consumer,
 }
 
 /// Inlines what `select` accepts, visiting the stages in `order`.
-void inlineStages(Graph &graph, auto order, function_ref<bool(Expr)> select) {
+void inlineStages(Graph &graph, auto order,
+                  function_ref<bool(const Stage &)> select) {
   auto readers = graph.readers();
   for (size_t position : order) {
     const Stage &producer = graph.stages[position];
     if (producer.reduces() || producer.storesWindow() ||
         graph.tensors[producer.result].role != Tensor::Temporary ||
-        !select(producer.stores[0].value))
+        !select(producer))
       continue;
     SmallVector<TensorId> operands = producer.tensorsRead();
     SmallVector<unsigned, 2> &users = readers[producer.result];
@@ -235,11 +241,14 @@ void removeDeadStages(Graph &graph) {
 
 void inlineProducers(Graph &graph) {
   removeDeadStages(graph);
-  // Views go first, so that they hide no reader. The rest go last to first, so
-  // that a diamond has closed when the turn of its top comes.
-  inlineStages(graph, llvm::seq(graph.stages.size()), isFree);
+  // Views and widenings go first, so that they hide no reader or narrow weight.
+  // The rest go last to first, so that a diamond has closed when the turn of
+  // its top comes.
+  inlineStages(graph, llvm::seq(graph.stages.size()), [&](const Stage &stage) {
+    return isFree(stage.stores[0].value) || widensKnown(graph, stage);
+  });
   inlineStages(graph, llvm::reverse(llvm::seq(graph.stages.size())),
-               [](Expr) { return true; });
+               [](const Stage &) { return true; });
 }
 
 void fuseEpilogues(Graph &graph) {
