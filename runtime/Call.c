@@ -78,6 +78,12 @@ static Heap *requireHeap(void) {
   return thread.heap;
 }
 
+void twDeliver(struct TwLateResult *result, const void *elements,
+               const int64_t *extents) {
+  if (result->take(result, elements, extents))
+    twFail("there is not enough memory for a result");
+}
+
 void *twAllocate(int64_t bytes) {
   void *memory = twAllocateFrom(requireHeap(), bytes);
   if (!memory)

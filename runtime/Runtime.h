@@ -42,6 +42,17 @@ __attribute__((noreturn)) void twFail(const char *message);
 void *twAllocate(int64_t bytes);
 void twRelease(void *memory);
 
+/* Stands in the place of a result whose extents only the call finds out, for
+   which `shapes` gives `TW_LATE_EXTENT` first. `take` copies the elements, and
+   returns 0 if it could. */
+struct TwLateResult {
+  int (*take)(struct TwLateResult *self, const void *elements,
+              const int64_t *extents);
+};
+#define TW_LATE_EXTENT INT64_MIN
+void twDeliver(struct TwLateResult *result, const void *elements,
+               const int64_t *extents);
+
 typedef void TwKernel(const uint64_t *slots, void *scratch, int64_t task,
                       int64_t previousTask);
 /* `number` is the kernel's place in a profile, or negative for none. */

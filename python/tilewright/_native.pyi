@@ -24,5 +24,7 @@ class Function:
 
 def load(saved: bytes, /) -> Function | None: ...
 def map_file(path: str, /) -> NDArray[Any]: ...
-def compile(program: bytes | None, name: str, entry: str, schedule: bytes, winograd: str, threads: int, sizes: str, /) -> Function:
+def compile(
+    program: bytes | None, name: str, entry: str, schedule: bytes, winograd: str, threads: int, sizes: str, /
+) -> Function:
     """Without a program, `name` is its path."""

@@ -96,7 +96,8 @@ std::string Cache::key(ArrayRef<const llvm::MemoryBuffer *> sources,
        {std::string(twBuildIdentity), machineIdentity(), options.entry,
         options.name, options.cpu, options.triple, options.winograd,
         options.sizes, std::to_string(options.threads),
-        std::to_string(options.lanes), std::to_string(int(options.emit))})
+        std::to_string(options.lanes), std::to_string(int(options.emit)),
+        std::to_string(options.isForC)})
     add(field);
   for (const std::vector<int64_t> &shape : options.shapes)
     add(formatShape(shape));

@@ -85,7 +85,7 @@ private:
   /// Structured ops become graphs, and the rest gets buffers. Doing so leaves
   /// copies and fills, which become graphs too.
   LogicalResult outline(ModuleOp module, func::FuncOp entry) {
-    Boundary boundary = adaptToC(entry);
+    Boundary boundary = adaptToC(entry, !options.isForC);
     auto findGraphs = [&] {
       for (func::FuncOp function :
            llvm::to_vector(module.getOps<func::FuncOp>()))

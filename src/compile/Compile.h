@@ -37,6 +37,9 @@ struct CompileOptions {
   std::string sizes;
   /// Unless empty, the arguments' shapes at which the report counts work.
   std::vector<std::vector<int64_t>> reportedShapes;
+  /// Whether C will call the code, and so must learn the extents of results
+  /// before it does.
+  bool isForC = false;
   Emit emit = Emit::Library;
   Instruments instruments;
   /// Told what is being done, and how much of it is done.

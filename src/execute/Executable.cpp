@@ -1,4 +1,5 @@
 #include "execute/Executable.h"
+#include "runtime/Runtime.h"
 #include "support/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -31,7 +32,41 @@ void appendSlots(const ValueType &type, const Array &array,
       slots.push_back(extent);
 }
 
+struct LateResult : TwLateResult {
+  const ValueType *type;
+  Array *array;
+  decltype(&Array::allocate) allocate;
+
+  static int copy(TwLateResult *base, const void *elements,
+                  const int64_t *extents) {
+    auto &self = *static_cast<LateResult *>(base);
+    std::optional<Array> array = llvm::expectedToOptional(
+        self.allocate(Element::named(self.type->element),
+                      {extents, self.type->shape.size()}));
+    if (!array)
+      return 1;
+    std::copy_n(static_cast<const char *>(elements), array->bytes().size(),
+                array->data());
+    *self.array = std::move(*array);
+    return 0;
+  }
+};
+
 } // namespace
+
+llvm::Error Call::run() {
+  SmallVector<LateResult, 2> late;
+  late.reserve(lateResults.size());
+  for (unsigned number : lateResults) {
+    size_t fromEnd = signature->results.size() - number;
+    late.push_back({{LateResult::copy},
+                    &signature->results[number],
+                    arrays.end() - fromEnd,
+                    allocate});
+    *(slots.end() - fromEnd) = reinterpret_cast<uintptr_t>(&late.back());
+  }
+  return library->call(slots);
+}
 
 std::string describeArgument(const Signature &signature, size_t argument) {
   const ValueType &type = signature.arguments[argument];
@@ -108,7 +143,12 @@ Executable::bind(ArrayRef<Array> arguments,
     if (llvm::Error error = code->shapes(query))
       return error;
 
-  for (auto [type, shape] : llvm::zip_equal(types->results, shapes)) {
+  call.allocate = allocate;
+  for (auto [number, type, shape] : llvm::enumerate(types->results, shapes)) {
+    if (!shape.empty() && shape[0] == TW_LATE_EXTENT) {
+      call.lateResults.push_back(number);
+      llvm::fill(shape, 0);
+    }
     auto result = allocate(Element::named(type.element), shape);
     if (!result)
       return result.takeError();

@@ -19,8 +19,9 @@ llvm::Error checkArguments(const Signature &signature,
 /// not outlive its executable.
 class Call {
 public:
-  llvm::Error run() const { return library->call(slots); }
+  llvm::Error run();
 
+  /// Those whose extents depend on data are there only after a run.
   ArrayRef<Array> results() const {
     return ArrayRef(arrays).drop_front(signature->arguments.size());
   }
@@ -34,6 +35,9 @@ private:
   /// The arguments, then the results.
   SmallVector<Array, 4> arrays;
   SmallVector<uint64_t, 8> slots;
+  /// The numbers of the results that the run allocates, and how it does.
+  SmallVector<unsigned, 2> lateResults;
+  decltype(&Array::allocate) allocate;
 };
 
 class Executable {

@@ -22,7 +22,7 @@ struct Sampler {
   /// Times batches of calls until `seconds` have passed and there are `least`
   /// samples, and hands each batch's seconds per call to `record`.
   llvm::Error run(double seconds, int least,
-                  function_ref<void(double)> record) const {
+                  function_ref<void(double)> record) {
     for (double end = now() + seconds; least > 0 || now() < end;
          least -= least > 0) {
       // A program that accumulates into a buffer would drift to infinities.

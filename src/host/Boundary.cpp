@@ -11,9 +11,13 @@
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "reader/Entry.h"
+#include "runtime/Runtime.h"
+#include "support/Ops.h"
 
 namespace tw {
 namespace {
@@ -159,6 +163,15 @@ MemRefType resultBuffer(Type type) {
              : MemRefType::get({}, getElementTypeOrSelf(type));
 }
 
+void copyResult(ImplicitLocOpBuilder &b, Value result, Value destination) {
+  if (isa<MemRefType>(result.getType()))
+    memref::CopyOp::create(b, result, destination);
+  else
+    bufferization::MaterializeInDestinationOp::create(
+        b, Type(), result, destination,
+        /*restrict=*/false, /*writable=*/true);
+}
+
 void storeResult(ImplicitLocOpBuilder &b, Value result, Value destination) {
   auto type = dyn_cast<ShapedType>(result.getType());
   if (!type) {
@@ -171,12 +184,7 @@ void storeResult(ImplicitLocOpBuilder &b, Value result, Value destination) {
         b, denseType(type), destination, placement.offset, placement.sizes,
         placement.strides);
   }
-  if (isa<MemRefType>(type))
-    memref::CopyOp::create(b, result, destination);
-  else
-    bufferization::MaterializeInDestinationOp::create(
-        b, Type(), result, destination,
-        /*restrict=*/false, /*writable=*/true);
+  copyResult(b, result, destination);
 }
 
 MemRefType extentsBuffer(Type type) {
@@ -193,6 +201,65 @@ void storeExtents(ImplicitLocOpBuilder &b, Value result, Value destination) {
   for (auto [i, extent] : llvm::enumerate(extents))
     memref::StoreOp::create(b, extent, destination,
                             arith::ConstantIndexOp::create(b, i).getResult());
+}
+
+/// Whether the code between structured ops reads an integer that one computed.
+bool readsComputedIntegers(func::FuncOp function) {
+  return anyOp(function, [](Operation *op) {
+    auto read = dyn_cast<tensor::ExtractOp>(op);
+    return read && read.getType().isIntOrIndex() &&
+           !read.getType().isInteger(1) &&
+           !op->getParentOfType<linalg::LinalgOp>() &&
+           !isa<BlockArgument>(read.getTensor()) &&
+           !matchPattern(read.getTensor(), m_Constant());
+  });
+}
+
+void deliverLate(ImplicitLocOpBuilder &b, Value result, Value destination) {
+  MemRefType extentsType = extentsBuffer(result.getType());
+  if (!extentsType)
+    return storeResult(b, result, destination);
+  auto type = cast<ShapedType>(result.getType());
+  Value elements = memref::AllocOp::create(
+      b, place(b, denseType(type), result).sizes, type.getElementType());
+  copyResult(b, result, elements);
+  Value extents = memref::AllocOp::create(b, extentsType);
+  storeExtents(b, elements, extents);
+
+  SmallVector<Value> addresses;
+  for (Value buffer : {destination, elements, extents})
+    addresses.push_back(
+        memref::ExtractAlignedPointerAsIndexOp::create(b, buffer));
+  auto module =
+      elements.getParentBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  auto deliver = module.lookupSymbol<func::FuncOp>("twDeliver");
+  if (!deliver) {
+    deliver = func::FuncOp::create(b.getLoc(), "twDeliver",
+                                   b.getFunctionType(TypeRange(addresses), {}));
+    deliver.setPrivate();
+    module.push_back(deliver);
+  }
+  func::CallOp::create(b, deliver, addresses);
+}
+
+/// Gives `shapes` a body that says of each dynamic result that it comes late.
+void announceLateResults(func::FuncOp shapes) {
+  SmallVector<Type> types;
+  for (Type type : shapes.getArgumentTypes())
+    types.push_back(isa<ShapedType>(type) ? denseType(cast<ShapedType>(type))
+                                          : type);
+  size_t arguments = types.size();
+  for (Type result : shapes.getResultTypes())
+    if (MemRefType extents = extentsBuffer(result))
+      types.push_back(extents);
+  shapes.setType(FunctionType::get(shapes.getContext(), types, {}));
+  auto b =
+      ImplicitLocOpBuilder::atBlockEnd(shapes.getLoc(), shapes.addEntryBlock());
+  for (Value extents : shapes.getArguments().drop_front(arguments))
+    memref::StoreOp::create(
+        b, arith::ConstantIndexOp::create(b, TW_LATE_EXTENT), extents,
+        arith::ConstantIndexOp::create(b, 0).getResult());
+  func::ReturnOp::create(b);
 }
 
 /// Asking for extents must not change the program's state. The function works
@@ -248,25 +315,28 @@ void keepOnlyShapes(func::FuncOp function) {
 
 } // namespace
 
-Boundary adaptToC(func::FuncOp entry) {
+Boundary adaptToC(func::FuncOp entry, bool allowsLateResults) {
   bool isDynamic = llvm::any_of(entry.getResultTypes(), extentsBuffer);
+  bool isLate = isDynamic && allowsLateResults && readsComputedIntegers(entry);
   OpBuilder builder(entry);
-  auto shapes = cast<func::FuncOp>(
-      isDynamic ? builder.clone(*entry) : builder.cloneWithoutRegions(*entry));
+  auto shapes = cast<func::FuncOp>(isDynamic && !isLate
+                                       ? builder.clone(*entry)
+                                       : builder.cloneWithoutRegions(*entry));
   shapes.setName("tw.shapes");
   entry.setName("tw.call");
-  if (isDynamic) {
+  if (shapes.isExternal()) {
+    shapes.removeArgAttrsAttr();
+    shapes.removeResAttrsAttr();
+    if (!isLate)
+      shapes.setType(builder.getFunctionType({}, {}));
+    announceLateResults(shapes);
+  } else {
     adapt(shapes, /*isPrivate=*/true, extentsBuffer, storeExtents);
     protectGlobals(shapes);
     keepOnlyShapes(shapes);
-  } else {
-    shapes.removeArgAttrsAttr();
-    shapes.removeResAttrsAttr();
-    shapes.setType(builder.getFunctionType({}, {}));
-    builder.setInsertionPointToEnd(shapes.addEntryBlock());
-    func::ReturnOp::create(builder, entry.getLoc());
   }
-  adapt(entry, /*isPrivate=*/false, resultBuffer, storeResult);
+  adapt(entry, /*isPrivate=*/false, resultBuffer,
+        isLate ? deliverLate : storeResult);
   return {entry, shapes};
 }
 

@@ -13,8 +13,10 @@ struct Boundary {
   func::FuncOp call, shapes;
 };
 
-/// `entry` becomes `call`.
-Boundary adaptToC(func::FuncOp entry);
+/// `entry` becomes `call`. Where the results' extents depend on computed data,
+/// `shapes` repeats that work, unless they may be handed over late, as a
+/// `TwLateResult`.
+Boundary adaptToC(func::FuncOp entry, bool allowsLateResults);
 
 /// Once tensors are buffers: adds `name`, which unpacks an array of slots and
 /// calls `function`.

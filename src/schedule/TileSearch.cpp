@@ -145,7 +145,7 @@ std::optional<Kernel> searchTiles(const Setting &setting,
 
 void coverRegimes(const Setting &setting, Kernel &kernel) {
   // A version costs as much to compile as the kernel did.
-  constexpr double tolerableLoss = 1.12;
+  constexpr double tolerableLoss = 1.12, negligibleLoss = 1.02;
   const Graph &graph = setting.graph;
   CostModel model(setting, kernel.stages);
   auto search = [&](Weights weights) {
@@ -153,6 +153,13 @@ void coverRegimes(const Setting &setting, Kernel &kernel) {
         .run(kernel.stages);
   };
   Kernel own[] = {search({1, 0, 0}), kernel, search({0, 0, 1})};
+  auto losesAt = [&](Kernel trial, Regime regime, double factor) {
+    model.estimate(trial, regime);
+    return trial.cycles > factor * own[regime].cycles;
+  };
+  if (!losesAt(kernel, Few, negligibleLoss) &&
+      !losesAt(kernel, Many, negligibleLoss))
+    return;
   Kernel common = search(
       {1 / own[Few].cycles, 2 / own[Typical].cycles, 1 / own[Many].cycles});
   common.remarks = kernel.remarks;
@@ -160,10 +167,8 @@ void coverRegimes(const Setting &setting, Kernel &kernel) {
 
   double typical = graph.typical(kernel.volume);
   for (Regime regime : {Few, Many}) {
-    Kernel trial = common;
-    model.estimate(trial, regime);
     int64_t border = std::sqrt(typical * graph.typical(kernel.volume, regime));
-    if (trial.cycles < tolerableLoss * own[regime].cycles ||
+    if (!losesAt(common, regime, tolerableLoss) ||
         graph.typical(kernel.volume, regime) == typical)
       continue;
     Kernel &version = common.versions.emplace_back(own[regime]);

@@ -140,3 +140,12 @@ def test_known_sizes_give_code_for_those_alone():
             f(*feed_for(model, {"batch": 2, "length": 21}).values())
     with pytest.raises(tilewright.Error, match="'tokens', which is no input or extent"):
         tilewright.compile(model.SerializeToString(), shapes={"tokens": 3})
+
+
+def test_results_whose_extents_depend_on_data():
+    nodes = """a = MatMul(x, w)\npositive = Greater(a, zero)\nplaces = NonZero(positive)
+        flat = Reshape(a, all)\nchosen = Reshape(positive, all)\nkept = Compress(flat, chosen)\ny = Exp(kept)"""
+    model = build("float[rows, 5] x", nodes, "y, a, places", w=floats(5, 3), zero=0.0, all=[-1])
+    ours, theirs = tilewright.compile(model.SerializeToString()), reference(model)
+    for x in floats(1, 5), floats(300, 5), np.zeros((2, 5), np.float32), floats(7, 5):
+        assert_same(ours(x), theirs.run(None, {"x": x}))

@@ -70,6 +70,7 @@ Status compileCommand(CommandLine &line) {
   if (binary && (path.empty() || path == "-"))
     return line.wrongUsage("name the output, as in -o libmodel.so");
   session.options.emit = *emit;
+  session.options.isForC = true;
   if (path.empty())
     path = "-";
   else if (path != "-")

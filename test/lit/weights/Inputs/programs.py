@@ -55,7 +55,8 @@ def halves():
 
 def scaled_bytes():
     body = constant("q", "tensor<64x64xi8>", "b") + constant("s", "tensor<64xf32>", count=64)
-    body += f"%e = tensor.empty() : {W}\n%wide = arith.sitofp %q : tensor<64x64xi8> to {W}\n"
+    body += f"%e = tensor.empty() : {W}\n"
+    body += f"%wide = linalg.copy ins(%q : tensor<64x64xi8>) outs(%e : {W}) -> {W}\n"
     body += f"%b = linalg.broadcast ins(%s : tensor<64xf32>) outs(%e : {W}) dimensions = [0]\n"
     return main(body + f"%w = arith.mulf %wide, %b : {W}\n" + product("y", "x", "w") + product("r", "y", "w"))
 
