@@ -1,4 +1,5 @@
 #include "onnx/Survey.h"
+#include "mlir/IR/Diagnostics.h"
 #include "onnx/Node.h"
 #include "support/Diagnostics.h"
 #include "llvm/ADT/MapVector.h"

@@ -1,6 +1,7 @@
 /// What can be found wrong with a model before any of it is translated.
 #pragma once
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Location.h"
 #include "onnx/Model.h"
 #include <map>

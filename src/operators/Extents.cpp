@@ -1,5 +1,6 @@
 #include "operators/Extents.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace tw::ops {

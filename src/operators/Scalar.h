@@ -2,6 +2,8 @@
 /// can and emits the rest.
 #pragma once
 
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Value.h"
 #include "operators/Refusal.h"
 #include "symbolic/Index.h"

@@ -3,6 +3,7 @@
 
 #include "mlir/IR/AffineExpr.h"
 #include "support/Mlir.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
 #include <memory>

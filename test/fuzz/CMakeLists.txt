@@ -17,6 +17,8 @@ add_executable(fuzz-onnx EXCLUDE_FROM_ALL Onnx.cpp)
 add_library(fuzzed-importer STATIC EXCLUDE_FROM_ALL ${importer} ${src}/reader/Entry.cpp
   ${src}/support/Types.cpp ${src}/symbolic/Index.cpp)
 target_link_libraries(fuzzed-importer PUBLIC fuzzed)
+# Optimising instrumented code takes far longer than it saves in a short run.
+set_source_files_properties(${importer} PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(fuzz-onnx PRIVATE fuzzed-importer)
 foreach(fuzzer fuzz-npy fuzz-onnx fuzz-upgrade)
   target_link_libraries(${fuzzer} PRIVATE fuzzed)
