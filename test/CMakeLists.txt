@@ -4,7 +4,7 @@ add_executable(unit-tests ${sources})
 tilewright_use_core(unit-tests)
 target_link_libraries(unit-tests PRIVATE GTest::gtest_main)
 set_target_properties(unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(unit/OnnxTest.cpp PROPERTIES COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(unit-tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 add_test(NAME unit COMMAND unit-tests)
 
 find_program(TILEWRIGHT_LIT lit-22 REQUIRED)

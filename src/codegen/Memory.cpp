@@ -175,9 +175,12 @@ Value Memory::load(const Buffer &buffer, Type element, ArrayRef<Index> indices,
     Value pointer = e.pointer(buffer.base, inLane(address, 0), bytes);
     bool isPadded = buffer.layout.isBlocked() && guards.empty();
     Lanes read = isPadded ? Lanes{lanes.width, lanes.width} : lanes;
-    return fromStored(
-        loadContiguous(pointer, stored, read, passes(guards, lanes), outside),
-        element);
+    Value inside = passes(guards, lanes);
+    // A masked load from an unmapped page takes hundreds of cycles.
+    if (inside && !isa<VectorType>(inside.getType()))
+      pointer = e.create<LLVM::SelectOp>(inside, pointer, buffer.base);
+    return fromStored(loadContiguous(pointer, stored, read, inside, outside),
+                      element);
   }
 
   Value vector = varies ? splat(e, VectorType::get(lanes.width, stored),
