@@ -67,6 +67,13 @@ int64_t Node::integer(StringRef name, std::optional<int64_t> usual) const {
   return found ? found->integers[0] : *usual;
 }
 
+bool Node::flag(StringRef name, bool usual) const {
+  int64_t value = integer(name, usual);
+  refuseUnless(value == 0 || value == 1,
+               "its attribute '" + name + "' must be 0 or 1");
+  return value;
+}
+
 double Node::real(StringRef name, std::optional<double> usual) const {
   auto *found = find(name, AttributeMessage::Real, !usual);
   return found ? found->reals[0] : float(*usual);

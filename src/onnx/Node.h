@@ -67,6 +67,8 @@ public:
 
   bool has(StringRef name) const { return attributes.contains(name); }
   int64_t integer(StringRef name, std::optional<int64_t> usual = {}) const;
+  /// Runtimes disagree on values other than 0 and 1, so those are refused.
+  bool flag(StringRef name, bool usual = false) const;
   double real(StringRef name, std::optional<double> usual = {}) const;
   StringRef text(StringRef name, std::optional<StringRef> usual = {}) const;
   /// Which of `choices` the text is. The first is the default.

@@ -4,7 +4,13 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   using namespace tw;
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+  // Making a context takes longer than an import, and it only ever grows.
+  constexpr int importsPerContext = 500;
+  static std::unique_ptr<MLIRContext> kept;
+  static int imports = 0;
+  if (imports++ % importsPerContext == 0)
+    kept = std::make_unique<MLIRContext>(MLIRContext::Threading::DISABLED);
+  MLIRContext &context = *kept;
   bool wasRefused = false;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     wasRefused = true;

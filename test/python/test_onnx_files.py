@@ -133,6 +133,7 @@ def test_a_refusal_lists_everything_that_is_unsupported():
         ("float[2] x", "y = Softmax<axis=3>(x)", "no axis 3"),
         ("float[2] x", "y = Softmax<axis=1.0>(x)", "'axis' has the wrong type"),
         ("float[2] x, int64[1] axes", "y = Unsqueeze(x, axes)", "'axes' must be a constant"),
+        ("float[2] x", "y = ReduceSum<keepdims=7>(x)", "'keepdims' must be 0 or 1"),
         ("float[] x", "y = Relu(x)", "input 'x': it has no shape"),
         ("string[2] x", "y = Identity(x)", "input 'x': the element type string"),
     ],

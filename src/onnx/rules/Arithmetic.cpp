@@ -102,7 +102,7 @@ Scalar checkedDivisor(Scalar y) {
 }
 
 Tensor modulo(Node &n) {
-  bool truncates = n.integer("fmod", 0);
+  bool truncates = n.flag("fmod");
   return binary(n, [&](Scalar x, Scalar y) {
     if (truncates)
       return (x.wide() % checkedDivisor(y).wide()).to(x.type);
@@ -158,8 +158,8 @@ Tensor shrink(Node &n) {
 }
 
 Tensor isInfinite(Node &n) {
-  Scalar positive = n.b.truth(n.integer("detect_positive", 1) != 0),
-         negative = n.b.truth(n.integer("detect_negative", 1) != 0);
+  Scalar positive = n.b.truth(n.flag("detect_positive", true)),
+         negative = n.b.truth(n.flag("detect_negative", true));
   return unary(n, [&](Scalar x) {
     return (equal(x, INFINITY) & positive) | (equal(x, -INFINITY) & negative);
   });

@@ -105,8 +105,8 @@ Tensor resizeImage(Node &n) {
       n.choice("nearest_mode",
                {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
   how.cubicSlope = n.real("cubic_coeff_a", -0.75);
-  how.antialiases = n.integer("antialias", 0);
-  how.excludesOutside = n.integer("exclude_outside", 0);
+  how.antialiases = n.flag("antialias");
+  how.excludesOutside = n.flag("exclude_outside");
   how.outside = n.real("extrapolation_value", 0);
   if (how.mapping == Resizing::Crop) {
     Point region = floatsOf(n, 1);
@@ -128,7 +128,7 @@ Tensor sampleByGrid(Node &n) {
   return sampleGrid(
       n.b, n[0], n[1], interpolationOf(n, "linear"),
       Outside(n.choice("padding_mode", {"zeros", "border", "reflection"})),
-      n.integer("align_corners", 0));
+      n.flag("align_corners"));
 }
 
 Tensor gridOfMatrices(Node &n) {
@@ -138,7 +138,7 @@ Tensor gridOfMatrices(Node &n) {
     n.b.requireAtMost(0, extent, "an extent is negative");
   n.b.requireEqual(size[0], n[0].extent(0), "its batch extents");
   return affineGrid(n.b, n[0], ArrayRef(size).drop_front(2),
-                    n.integer("align_corners", 0));
+                    n.flag("align_corners"));
 }
 
 Tensor deformedConvolution(Node &n) {
@@ -174,7 +174,7 @@ Tensor suppressNonMaxima(Node &n) {
   Builder &b = n.b;
   Tensor boxes = n[0];
   b.requireShape(boxes, {boxes.extent(0), boxes.extent(1), 4}, "its boxes");
-  if (n.integer("center_point_box", 0))
+  if (n.flag("center_point_box"))
     boxes = b.compute(boxes.shape, [&](At at) {
       Scalar centre = b.read(n[0], {at[0], at[1], at[2] % 2}),
              half = b.read(n[0], {at[0], at[1], at[2] % 2 + 2}) / 2;

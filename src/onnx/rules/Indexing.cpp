@@ -99,14 +99,14 @@ Tensor topElements(Node &n) {
   Index count = n.has("k") ? n.integer("k") : n.b.indexOf(n.scalar(1));
   int64_t axis = n.integer("axis", -1);
   Tensor positions =
-      topPositions(n.b, n[0], axis, count, n.integer("largest", 1));
+      topPositions(n.b, n[0], axis, count, n.flag("largest", true));
   return n.giveAll({gatherElements(n.b, n[0], positions, axis), positions});
 }
 
 Tensor uniqueSlices(Node &n) {
   Tensor x = n.has("axis") ? n[0] : flatten(n.b, n[0]);
   int64_t axis = n.integer("axis", 0);
-  Distinct found = distinctSlices(n.b, x, axis, n.integer("sorted", 1));
+  Distinct found = distinctSlices(n.b, x, axis, n.flag("sorted", true));
   return n.giveAll({gather(n.b, x, found.firsts, axis), found.firsts,
                     found.inverse, found.counts});
 }

@@ -37,7 +37,7 @@ Slides plainSlides(const Node &n, ArrayRef<Index> taps) {
     refuseUnless(strides[i] >= 1 && dilations[i] >= 1,
                  "strides and dilations must be positive");
     slides.push_back({taps[i], strides[i], dilations[i], pads[i],
-                      pads[axes + i], n.integer("ceil_mode", 0) != 0});
+                      pads[axes + i], n.flag("ceil_mode")});
   }
   return slides;
 }
@@ -96,7 +96,7 @@ Tensor poolMaxima(Node &n) {
   Shape size = spatialExtents(x);
   n.give(1, b.compute(maxima.shape, [&](At at) {
     Scalar position = b.read(positions, at);
-    if (n.integer("storage_order", 0)) {
+    if (n.flag("storage_order")) {
       Point point = delinearize(position, size);
       position = linearize(b, Point(llvm::reverse(point)),
                            Shape(size.rbegin(), size.rend()));
@@ -319,8 +319,7 @@ Tensor convolutionOf(const Node &n, Factor image, Factor weights,
 }
 
 Tensor averagePoolOf(const Node &n, const Tensor &x) {
-  return averagePool(n.b, x, poolSlides(n, x),
-                     n.integer("count_include_pad", 0));
+  return averagePool(n.b, x, poolSlides(n, x), n.flag("count_include_pad"));
 }
 
 Tensor turnedIf(const Node &n, StringRef name, const Tensor &x) {

@@ -50,7 +50,7 @@ Tensor reshapeTo(Node &n) {
   Builder &b = n.b;
   Tensor x = n[0];
   Shape shape = n.indices(1);
-  bool copiesZeros = !n.integer("allowzero", 0);
+  bool copiesZeros = !n.flag("allowzero");
   // Whether an entry that comes from data is 0 or -1 shows only at run time.
   SmallVector<size_t> open;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
@@ -248,7 +248,7 @@ Tensor triangle(Node &n) {
   Scalar diagonal = n.optional(1) ? n.scalar(1) : n.b.integer(0);
   return n.b.compute(x.shape, [&](At at) {
     Scalar offset = at.back() - at[at.size() - 2];
-    return select(n.integer("upper", 1) ? offset >= diagonal
+    return select(n.flag("upper", true) ? offset >= diagonal
                                         : offset <= diagonal,
                   n.b.read(x, at), 0);
   });

@@ -68,7 +68,7 @@ Tensor quantisedMatmul(Node &n) {
 
 Tensor quantisedConvolution(Node &n) {
   Builder &b = n.b;
-  bool channelsLast = n.integer("channels_last", 0);
+  bool channelsLast = n.flag("channels_last");
   Tensor image = channelsLast ? moveAxis(b, n[0], -1, 1) : n[0];
   Tensor sums = convolutionOf(n, {image, n[2]}, {n[3], n[5]}, n.optional(8));
   Tensor result = requantise(n, sums, reshape(b, n[1], {}),
@@ -114,7 +114,7 @@ Tensor quantisedOutput(const Node &n, const Tensor &x, size_t first,
 
 Tensor viaFloats(Node &n, function_ref<Tensor(const Tensor &)> function) {
   Tensor x = realInput(n, 0);
-  bool channelsLast = n.integer("channels_last", 0);
+  bool channelsLast = n.flag("channels_last");
   x = function(channelsLast ? moveAxis(n.b, x, -1, 1) : x);
   return quantisedOutput(n, channelsLast ? moveAxis(n.b, x, 1, -1) : x, 3,
                          n[0].element);

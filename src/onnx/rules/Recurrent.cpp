@@ -68,7 +68,7 @@ Tensors gatedCell(const Pass &pass, const Tensor &input,
                   Builder::Carried states) {
   Builder &b = pass.n.b;
   Tensors own = splitEvenly(b, input, 1, 3);
-  bool resetsLast = pass.n.integer("linear_before_reset", 0);
+  bool resetsLast = pass.n.flag("linear_before_reset");
   Tensors fed = splitEvenly(b, pass.project(states[0], 2, 0, 2 + resetsLast), 1,
                             2 + resetsLast);
   auto gate = [&](size_t which) {
@@ -103,7 +103,7 @@ Tensors memoryCell(const Pass &pass, const Tensor &input,
       [&](At v) {
         Scalar takes = pass.activate(0, v[0]);
         Scalar keeps =
-            n.integer("input_forget", 0) ? 1 - takes : pass.activate(0, v[1]);
+            n.flag("input_forget") ? 1 - takes : pass.activate(0, v[1]);
         return keeps * v[3] + takes * pass.activate(1, v[2]);
       });
   return {map(b, peeping(1, memory), memory,
@@ -159,8 +159,7 @@ Tensors runPass(const Pass &pass, Cell cell, const Tensor &x, Tensors states,
 Tensor recur(Node &n, Cell cell, int64_t gates,
              ArrayRef<StringRef> usualFunctions) {
   Builder &b = n.b;
-  bool isBatchFirst = n.integer("layout", 0),
-       isQuantised = !n.message.domain.empty();
+  bool isBatchFirst = n.flag("layout"), isQuantised = !n.message.domain.empty();
   size_t mode = n.choice("direction", {"forward", "reverse", "bidirectional"});
   int64_t directions = mode == 2 ? 2 : 1;
   size_t stateCount = cell == memoryCell ? 2 : 1;

@@ -14,10 +14,10 @@ using Axes = ArrayRef<int64_t>;
 Tensor reduceBy(Node &n, function_ref<Tensor(const Tensor &, Axes)> reducer) {
   Tensor x = n[0];
   Integers axes = n.list("axes", 1).value_or(Integers());
-  if (axes.empty() && !n.integer("noop_with_empty_axes", 0))
+  if (axes.empty() && !n.flag("noop_with_empty_axes"))
     llvm::append_range(axes, axesFrom(x, 0));
   Tensor result = convert(n.b, reducer(x, axes), x.element);
-  return n.integer("keepdims", 1) ? result : dropAxes(n.b, result, axes);
+  return n.flag("keepdims", true) ? result : dropAxes(n.b, result, axes);
 }
 
 template <Reduction Kind> Tensor reducePlainly(Node &n) {
@@ -47,9 +47,9 @@ Tensor reduceSum(Node &n, Scalar (*before)(Scalar), Scalar (*after)(Scalar)) {
 
 template <bool IsMaximum> Tensor positionOfExtremum(Node &n) {
   int64_t axis = n.integer("axis", 0);
-  Tensor result = argExtremum(n.b, n[0], axis, IsMaximum,
-                              n.integer("select_last_index", 0));
-  return n.integer("keepdims", 1) ? result : dropAxes(n.b, result, axis);
+  Tensor result =
+      argExtremum(n.b, n[0], axis, IsMaximum, n.flag("select_last_index"));
+  return n.flag("keepdims", true) ? result : dropAxes(n.b, result, axis);
 }
 
 Tensor hardmax(Builder &b, const Tensor &x, int64_t axis) {
@@ -79,7 +79,7 @@ Tensor runningFrom(Node &n, Reduction kind, Scalar axis, int64_t first) {
         n.b, n[0], first,
         n.b.number(widened(n[0].element), kind == Reduction::Product),
         [&](Scalar total, Scalar x) { return combine(kind, total, x); },
-        n.integer("exclusive", 0), n.integer("reverse", 0))};
+        n.flag("exclusive"), n.flag("reverse"))};
   };
   if (first + 1 >= n[0].rank())
     return here()[0];
@@ -144,7 +144,7 @@ Tensor normaliseBatch(Node &n) {
   Tensor x = n[0].rank() == 1 ? unsqueeze(b, n[0], 1) : n[0];
   Type wide = widened(x.element);
   Tensor mean = convert(b, n[3], wide), variance = convert(b, n[4], wide);
-  if (n.integer("training_mode", 0)) {
+  if (n.flag("training_mode")) {
     Normalised found =
         normalise(b, x, without(axesFrom(x, 0), x.axis(1)), epsilonOf(n));
     double momentum = n.real("momentum", 0.9);
@@ -163,7 +163,7 @@ Tensor normaliseBatch(Node &n) {
   });
   Tensor shift = mapAll(b, {n[2], mean, factor},
                         [&](At v) { return v[0].to(wide) - v[1] * v[2]; });
-  if (n.integer("spatial", 1))
+  if (n.flag("spatial", true))
     for (Tensor *parameter : {&factor, &shift})
       *parameter = alongAxis(b, *parameter, 1, x.rank());
   return reshape(b, scaleAndShift(b, x, factor, shift, x.element), n[0].shape);

@@ -78,7 +78,7 @@ Tensor joinItems(Node &n) {
   Builder &b = n.b;
   const Sequence &sequence = sequenceOf(n);
   int64_t axis = n.integer("axis");
-  if (n.integer("new_axis", 0))
+  if (n.flag("new_axis"))
     return moveAxis(b, stacked(b, sequence), 0, axis);
   Tensors parts = sequence.items;
   if (Tensor rest = sequence.rest) {
@@ -98,7 +98,7 @@ Tensor splitIntoItems(Node &n) {
     return n.giveSequence({splitInto(b, x, axis, n.indices(1))});
   int64_t each = n.optional(1) ? n.constant(1) : 1;
   refuseUnless(each >= 1, "the size of a part must be positive");
-  bool keepsAxis = n.optional(1) || n.integer("keepdims", 1);
+  bool keepsAxis = n.optional(1) || n.flag("keepdims", true);
   constexpr int64_t mostItems = 1024;
   int64_t extent = x.shape[axis].constant().value_or(INT64_MAX);
   if (extent / each > mostItems) {

@@ -27,8 +27,7 @@ Tensor discreteTransform(Node &n) {
       n[0].axis(n.optional(2) ? n.constant(2)
                               : n.integer("axis", n.version < 20 ? 1 : -2));
   refuseUnless(axis < n[0].rank() - 1, "its axis cannot be the last");
-  bool isInverse = n.integer("inverse", 0),
-       isOneSided = n.integer("onesided", 0);
+  bool isInverse = n.flag("inverse"), isOneSided = n.flag("onesided");
   bool makesReal = isInverse && isOneSided;
   Tensor x = moveAxis(b, n[0], axis, -2);
   Index length = n.optional(1) ? b.indexOf(n.scalar(1))
@@ -71,7 +70,7 @@ Tensor shortTimeTransform(Node &n) {
       });
   Signal spectrum = fourierTransform(
       b, signalOf(b, frames),
-      n.integer("onesided", 1) ? floorDiv(length, 2) + 1 : length, false);
+      n.flag("onesided", true) ? floorDiv(length, 2) + 1 : length, false);
   return convert(b, stack(b, {spectrum.real, spectrum.imaginary}, -1),
                  x.element);
 }
@@ -82,7 +81,7 @@ Tensor cosineWindow(Node &n, double level, double first, double second = 0) {
   b.requireAtMost(0, size, "its size is negative");
   return b.compute(size, [&](At at) {
     Scalar angle = at[0].to(b.f64) * (2 * std::numbers::pi) /
-                   (size - !n.integer("periodic", 1));
+                   (size - !n.flag("periodic", true));
     return (level - first * cos(angle) + second * cos(2 * angle))
         .to(n.type("output_datatype", b.f32));
   });

@@ -56,9 +56,7 @@ Tensor standardAttention(Node &n) {
     how.bias = padTo(b, mask, -1, total, b.lowest(mask.element));
   }
   int64_t left = n.integer("left_window_size", -1),
-          right = n.integer("is_causal", 0)
-                      ? 0
-                      : n.integer("right_window_size", -1);
+          right = n.flag("is_causal") ? 0 : n.integer("right_window_size", -1);
   if (lengths)
     b.requireShape(lengths, queries.shape[0], "its lengths");
   if (lengths || left >= 0 || right >= 0)
@@ -100,9 +98,9 @@ Tensor rotateAt(Builder &b, const Tensor &x, Tensor cosines, Tensor sines,
 }
 
 Tensor standardRotation(Node &n) {
-  Tensor turned = rotateAt(n.b, inHeads(n, n[0], "num_heads"), n[1], n[2],
-                           n.optional(3), n.integer("rotary_embedding_dim", 0),
-                           n.integer("interleaved", 0));
+  Tensor turned =
+      rotateAt(n.b, inHeads(n, n[0], "num_heads"), n[1], n[2], n.optional(3),
+               n.integer("rotary_embedding_dim", 0), n.flag("interleaved"));
   return n[0].rank() == 3 ? mergeHeads(n.b, turned) : turned;
 }
 
@@ -123,8 +121,7 @@ Tensor runtimeRotation(Node &n) {
     positions = b.compute(x.extent(2), [&](At at) { return at[0] + first; });
   }
   x = rotateAt(b, x, n[2], n[3], positions,
-               n.integer("rotary_embedding_dim", 0),
-               n.integer("interleaved", 0));
+               n.integer("rotary_embedding_dim", 0), n.flag("interleaved"));
   return n[0].rank() == 3 ? mergeHeads(b, x) : x;
 }
 
@@ -157,7 +154,7 @@ Tensor attendMasked(Node &n, const Tensor &queries, const Tensor &keys,
                      : allows;
         });
   }
-  if (n.integer("unidirectional", 0))
+  if (n.flag("unidirectional"))
     bar(b, how, {1, count, total}, -INFINITY,
         [&](Scalar, Scalar query, Scalar key) {
           return key <= query + (total - count);
@@ -250,14 +247,14 @@ Tensor groupedQueryAttention(Node &n) {
             "a length is out of range");
     return past;
   });
-  if (n.integer("do_rotary", 0)) {
+  if (n.flag("do_rotary")) {
     Tensor positions =
         n.optional(9) ? n[9] : b.compute({batch, count}, [&](At at) {
           return b.read(pasts, at[0]) + at[1];
         });
     for (size_t part : {0, 1})
       parts[part] = rotateAt(b, parts[part], n[7], n[8], positions, 0,
-                             n.integer("rotary_interleaved", 0));
+                             n.flag("rotary_interleaved"));
   }
   for (size_t part : {1, 2}) {
     Tensor fresh = parts[part];
