@@ -180,7 +180,7 @@ void Extents::assumeEqual(const Index &first, const Index &second) {
       assumeAtMost(a.bounds().low, b);
     return;
   }
-  for (auto [clipped, whole] : {std::pair(a, b), std::pair(b, a)})
+  for (const auto &[clipped, whole] : {std::pair(a, b), std::pair(b, a)})
     if (const Atom *atom = asAtom(clipped, Atom::Min))
       for (const Index &side : {atom->left, atom->right})
         assumeAtMost(whole, side);
