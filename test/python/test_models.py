@@ -1,6 +1,8 @@
 """Real exports through torch-mlir. `make test-models` runs these."""
 
 import importlib.metadata
+import subprocess
+import sys
 import tomllib
 import warnings
 
@@ -182,3 +184,26 @@ def test_a_wrong_export_is_not_used(torch, backend, monkeypatch):
     monkeypatch.setattr(tilewright.export, "from_torch", lambda *given: from_torch(*given).replace("mulf", "addf"))
     with pytest.warns(UserWarning, match="differs from eager"):
         assert torch.compile(lambda x: x * x, backend=backend)(torch.tensor([3.0])) == 9
+
+
+def run_example(examples, name, *arguments):
+    subprocess.run([sys.executable, examples / "models" / name, *arguments], check=True)
+
+
+def test_embedding_a_file_finds_the_sentences_that_are_alike(examples, tmp_path):
+    run_example(examples, "embed_file.py", examples / "models" / "sentences.txt", "-o", tmp_path / "vectors.npy")
+    vectors = np.load(tmp_path / "vectors.npy")
+    cat, *others = vectors @ vectors[0]
+    kitten = others.pop(2)
+    assert cat == pytest.approx(1, abs=1e-5)
+    assert kitten > 0.5 > 0.3 > max(others)
+
+
+def test_speaking_gives_about_a_second_of_sound(examples, tmp_path):
+    import wave
+
+    run_example(examples, "speak.py", "-o", tmp_path / "speech.wav")
+    with wave.open(str(tmp_path / "speech.wav")) as file:
+        sound = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32767
+        assert 0.5 < len(sound) / file.getframerate() < 2
+    assert 0.01 < sound.std() < 0.5
