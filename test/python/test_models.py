@@ -1,10 +1,12 @@
 """Real exports through torch-mlir. `make test-models` runs these."""
 
 import importlib.metadata
+import re
 import subprocess
 import sys
 import tomllib
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -207,3 +209,14 @@ def test_speaking_gives_about_a_second_of_sound(examples, tmp_path):
         sound = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32767
         assert 0.5 < len(sound) / file.getframerate() < 2
     assert 0.01 < sound.std() < 0.5
+
+
+def test_the_manuals_commands_on_a_downloaded_model(examples, tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    (tmp_path / "model.onnx").symlink_to(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    command = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
+    pages = "".join((examples.parent / name).read_text() for name in ("README.md", "docs/onnx.md"))
+    for words in re.findall(r"^(?:build/bin/)?tilewright (\w+ model\.onnx .*)", pages, re.MULTILINE):
+        subprocess.run([command, *words.split()], cwd=tmp_path, check=True)
+    assert np.load(tmp_path / "hidden.npy").shape == (2, 9, 384)
