@@ -1,9 +1,12 @@
 #include "codegen/Block.h"
 #include "codegen/Arithmetic.h"
+#include "codegen/Dot.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "schedule/KernelPlan.h"
+#include "schedule/SumOrder.h"
 
 namespace tw {
 namespace {
@@ -44,6 +47,44 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
     return finish(points, reduce(llvm::to_vector(points), walks,
                                  start(points, false), hook));
 
+  Values sums = partial && !acrossLanes && !partial->shrinkage
+                    ? continueSums(points, hook)
+                    : sumApart(points, hook);
+  if (!partial)
+    return finish(points, sums);
+  const Store &result = stage.stores[0];
+  e.branch(
+      result.value == reduction->running ? nullptr : partial->isLast,
+      [&] { return finish(points, sums), Values(); },
+      [&] {
+        for (auto [point, sum] : llvm::zip_equal(points, sums))
+          store(result, point, sum);
+        return Values();
+      });
+}
+
+/// Adds in the order that the whole reduction would.
+Values BlockEmitter::continueSums(ArrayRef<Point> points, RunHook hook) {
+  std::optional<int64_t> chunk = outermostChunk(stage, tile);
+  if (!reduction->isFloatSum() ||
+      (chunk && walks.front().extent.bounds().high <= *chunk))
+    return sumApart(points, hook);
+  Values sums = e.branch(
+      partial->isFirst, [&] { return start(points, /*fromIdentity=*/false); },
+      [&] {
+        Expr earlier =
+            context.graph.load(stage.result, stage.stores[0].indices);
+        return llvm::map_to_vector<4>(points, [&](const Point &point) {
+          return evaluator.evaluate(evaluator.instantiate(earlier, point)[0],
+                                    point.lanes);
+        });
+      });
+  return chunk ? reduceInChunks(points, walks, *chunk, sums, hook)
+               : reduce(llvm::to_vector(points), walks, sums, hook);
+}
+
+/// Starts from nothing, and takes in the init or the earlier parts at the end.
+Values BlockEmitter::sumApart(ArrayRef<Point> points, RunHook hook) {
   Values sums =
       reduce(llvm::to_vector(points), walks, start(points, true), hook);
   if (acrossLanes) {
@@ -53,22 +94,10 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
           Values(ArrayRef(sums).slice(row * tile.vectors, tile.vectors))));
     sums = totals;
   }
-  auto inits = [&] { return start(points, /*fromIdentity=*/false); };
-  if (!partial)
-    return finish(points, combine(inits(), sums));
-
-  const Store &result = stage.stores[0];
-  sums = e.branch(
-      partial->isFirst, [&] { return combine(inits(), sums); },
+  return e.branch(
+      partial ? partial->isFirst : nullptr,
+      [&] { return combine(start(points, /*fromIdentity=*/false), sums); },
       [&] { return withEarlierParts(points, sums); });
-  e.branch(
-      result.value == reduction->running ? nullptr : partial->isLast,
-      [&] { return finish(points, sums), Values(); },
-      [&] {
-        for (auto [point, sum] : llvm::zip_equal(points, sums))
-          store(result, point, sum);
-        return Values();
-      });
 }
 
 Values BlockEmitter::withEarlierParts(ArrayRef<Point> points, Values sums) {
@@ -108,32 +137,11 @@ Values BlockEmitter::start(ArrayRef<Point> points, bool fromIdentity) {
   return sums;
 }
 
-/// A long float sum is added up in chunks, so that its rounding error grows
-/// with the length of a chunk and not with the whole.
 std::optional<int64_t> BlockEmitter::chunkFor(ArrayRef<Walk> remaining) const {
-  if (!reduction || !reduction->isFloatSum())
-    return std::nullopt;
-  constexpr double chunksPerLevel = 256;
-  // Winograd's output transform magnifies the error of its products.
-  double steps = !tile.columnOperand ? 128
-                 : stage.isMagnified ? 256
-                                     : 512,
-         inner = acrossLanes ? 1.0 / tile.width() : 1;
+  double inner = 1;
   for (const Walk &walk : remaining.drop_front())
     inner *= std::max<int64_t>(walk.extent.bounds().high, 1);
-  double extent = remaining.front().extent.bounds().high;
-  double chunk = std::max(1.0, std::floor(steps / inner));
-  // A chunk's own extent may be provably short, though its bounds are not.
-  for (double most : {chunk * chunksPerLevel, chunk})
-    if (provablyAtMost(remaining.front().extent, int64_t(most)))
-      extent = std::min(extent, most);
-  if (extent * inner <= 2.25 * steps || extent <= chunk)
-    return std::nullopt;
-  bool isUnbounded = extent == double(Bounds::infinity);
-  if (extent > 2 * chunksPerLevel * chunk &&
-      !(isUnbounded && tile.columnOperand))
-    chunk *= chunksPerLevel;
-  return int64_t(chunk);
+  return chunkOf(stage, tile, remaining.front().extent, inner);
 }
 
 Values BlockEmitter::reduceInChunks(ArrayRef<Point> points,
@@ -176,6 +184,14 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
   int64_t unrolled = !tile.columnOperand || points.size() <= 2 ? 1
                      : points.size() < 16                      ? 4
                                                                : 2;
+  // Rows of unknown number have code for every height, and seldom run the low.
+  if (hasEveryHeight)
+    if (int64_t missing =
+            tile.rows - llvm::count_if(points, [&](const Point &point) {
+              return point.loops[*tile.vectorLoop] ==
+                     points[0].loops[*tile.vectorLoop];
+            }))
+      unrolled = std::min<int64_t>(unrolled, missing == 1 ? 2 : 1);
   if (extent && *extent > 0 && *extent <= 7 &&
       *extent * nodes <= maxUnrolledNodes)
     unrolled = *extent;
@@ -214,11 +230,35 @@ Values BlockEmitter::reduceAcrossLanes(ArrayRef<Point> rows, const Walk &walk,
                                  : e.create<arith::SelectOp>(
                                        evaluator.memory.mask(lanes), next, sum);
           }
+        // An edge that comes a vector at a time takes the sums in turn.
+        if (vectors.size() == 1 && llvm::isPowerOf2_64(tile.vectors))
+          for (Value *own = carried.begin(); own != carried.end();
+               own += tile.vectors)
+            std::rotate(own, own + 1, own + tile.vectors);
         return carried;
       });
 }
 
+/// One step of a contraction.
+Values BlockEmitter::multiplyAdd(ArrayRef<Point> points, ValueRange sums) {
+  Expr term = reduction->term;
+  Values next;
+  for (auto [point, sum] : llvm::zip_equal(points, sums)) {
+    SmallVector<Expr> factors = evaluator.instantiate(term->operands, point);
+    Value a = evaluator.evaluate(factors[0], point.lanes),
+          b = evaluator.evaluate(factors[1], point.lanes);
+    next.push_back(term->kind == ExprNode::Dot
+                       ? emitDot(e, context.target, term, sum, a, b)
+                       : e.create<LLVM::FMulAddOp>(a, b, sum));
+  }
+  return next;
+}
+
 Values BlockEmitter::update(ArrayRef<Point> points, ValueRange sums) {
+  if (reduction &&
+      (reduction->term->kind == ExprNode::Dot ||
+       (reduction->isFloatSum() && reduction->term->is<arith::MulFOp>())))
+    return multiplyAdd(points, sums);
   SmallVector<Expr> updates = llvm::map_to_vector(
       stage.accumulators,
       [](const Accumulator &accumulator) { return accumulator.update; });
@@ -243,8 +283,10 @@ Values BlockEmitter::combine(ValueRange a, ValueRange b) {
 }
 
 Value BlockEmitter::combineLanes(Values vectors) {
-  for (size_t next = 0; next + 1 < vectors.size(); next += 2)
-    vectors.push_back(combine(vectors[next], vectors[next + 1]));
+  // By halves, which gives the same bits for any rotation of the vectors.
+  while (size_t half = vectors.size() / 2)
+    for (size_t first = half; first-- > 0;)
+      vectors[first] = combine(vectors[first], vectors.pop_back_val());
   Value all = vectors.back();
   if (tile.lanes == 1)
     return all;

@@ -26,10 +26,14 @@ public:
                const RegisterTile &tile, ArrayRef<Walk> reduction,
                std::optional<Partial> partial);
 
+  bool hasEveryHeight = false;
+
   /// `points` have their parallel loops set.
   void emit(ArrayRef<Point> points, RunHook hook = nullptr);
 
 private:
+  Values continueSums(ArrayRef<Point> points, RunHook hook);
+  Values sumApart(ArrayRef<Point> points, RunHook hook);
   Values withEarlierParts(ArrayRef<Point> points, Values sums);
   Values start(ArrayRef<Point> points, bool fromIdentity);
   Values reduce(SmallVector<Point> points, ArrayRef<Walk> walks, Values sums,
@@ -41,6 +45,7 @@ private:
   Values reduceAcrossLanes(ArrayRef<Point> points, const Walk &walk,
                            Values sums);
   std::optional<int64_t> chunkFor(ArrayRef<Walk> walks) const;
+  Values multiplyAdd(ArrayRef<Point> points, ValueRange sums);
   Values update(ArrayRef<Point> points, ValueRange sums);
   Value combine(Value a, Value b);
   Values combine(ValueRange a, ValueRange b);

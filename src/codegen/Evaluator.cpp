@@ -81,7 +81,16 @@ Value Evaluator::evaluate(Expr instance, const Lanes &lanes) {
   if (!e.lookup(instance))
     for (Expr node : nodesOf(instance))
       emit(node, lanes);
-  return memory.broadcast(valueOf(instance), lanes);
+  Emitter::Known known = *e.lookup(instance);
+  if (lanes.width == 1 || isa<VectorType>(known.value.getType()))
+    return known.value;
+  if (instance->kind != ExprNode::Load && instance->kind != ExprNode::Op)
+    return memory.broadcast(known.value, lanes);
+  Value &spread = broadcasts[{known.value, lanes.width}];
+  if (!spread)
+    spread =
+        e.at(known.level, [&] { return memory.broadcast(known.value, lanes); });
+  return spread;
 }
 
 void Evaluator::emit(Expr node, const Lanes &lanes) {
@@ -141,6 +150,15 @@ Value Evaluator::compute(Expr node, const Lanes &lanes) {
         shapedLike(position.getType(), node->type), position);
   }
   case ExprNode::Load:
+    if (const Tensor &tensor = context.graph.tensors[node->id];
+        node->type != tensor.element) {
+      const Buffer &buffer = context.bufferOf(node->id);
+      return e.create<LLVM::LoadOp>(node->type,
+                                    e.pointer(buffer.base,
+                                              buffer.address(node->indices),
+                                              tensor.elementBytes()),
+                                    /*alignment=*/1);
+    }
     return memory.load(context.bufferOf(node->id), node->type, node->indices,
                        lanes, guardsOf(node),
                        node->isGuarded() ? valueOf(node->operands[0])
@@ -159,9 +177,10 @@ Value Evaluator::compute(Expr node, const Lanes &lanes) {
     return emitOp(e, context.target, node, operands);
   }
   case ExprNode::Accumulator:
+  case ExprNode::Dot:
     break;
   }
-  llvm_unreachable("an accumulator is provided when it is instantiated");
+  llvm_unreachable("the block provides accumulators, and emits dots");
 }
 
 Value Evaluator::gather(Expr node, const Lanes &lanes) {

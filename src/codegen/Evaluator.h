@@ -66,6 +66,7 @@ private:
   Emitter &e;
   ExprPool &pool;
   unsigned nextSum = 0;
+  DenseMap<std::pair<Value, int64_t>, Value> broadcasts;
 };
 
 } // namespace tw

@@ -1,6 +1,7 @@
 #include "codegen/Nest.h"
 #include "graph/Segments.h"
 #include "schedule/KernelPlan.h"
+#include "schedule/SumOrder.h"
 
 namespace tw {
 namespace {
@@ -24,13 +25,13 @@ public:
 
   void emit(bool rowsOutside, std::optional<Partial> partial) {
     BlockEmitter block(context, evaluator, registers, reduction, partial);
+    block.hasEveryHeight =
+        registers.columnOperand && hasOpenRows(registers.rowLoops);
     auto forRows = [&](function_ref<void(const Index &, int64_t)> body) {
       forEachRowBlock(e, rows.extent, registers.rows,
-                      registers.transposes ? Heights::Full
-                      : registers.columnOperand &&
-                              hasOpenRows(registers.rowLoops)
-                          ? Heights::Even
-                          : Heights::EvenIfKnown,
+                      registers.transposes   ? Heights::Full
+                      : block.hasEveryHeight ? Heights::Even
+                                             : Heights::EvenIfKnown,
                       body);
     };
     auto forColumns =
@@ -136,12 +137,16 @@ private:
   }
 
   void chooseReduction() {
+    double terms = 1;
     for (unsigned loop : llvm::reverse(registers.reductionLoops)) {
       bool acrossLanes = reduction.size() == 1 && columns.loops.empty() &&
                          registers.vectorLoop;
+      terms *= stage.extents[loop].bounds().high;
       // A short window stays a loop of its own, to be unrolled and share loads.
-      bool mayMerge =
-          !reduction.empty() && (registers.columnOperand || acrossLanes);
+      // Merging a long sum's loops would move its chunks.
+      bool mayMerge = !reduction.empty() &&
+                      (registers.columnOperand || acrossLanes) &&
+                      isShortSum(stage, registers, terms);
       if (!mayMerge || !tryMerge(reduction.front(), loop, acrossLanes))
         reduction.insert(reduction.begin(), Walk(loop, tile));
     }

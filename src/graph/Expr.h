@@ -24,7 +24,8 @@ struct ExprNode {
     /// `indices[0]`, as a value of type `index`.
     Position,
     /// Tensor `id` at `indices`. With an operand, the load is guarded: it has
-    /// that value wherever the indices leave the tensor.
+    /// that value wherever the indices leave the tensor. With a wider type than
+    /// the tensor's, it reads a word of neighbours along the innermost axis.
     Load,
     /// Tensor `id` at computed indices, the operands.
     Gather,
@@ -32,6 +33,9 @@ struct ExprNode {
     Accumulator,
     /// An op of `arith` or `math`, with its `attributes`.
     Op,
+    /// The sum of the products of the elements in two words, the rows' and the
+    /// columns', by row `id` of `productInstructions`.
+    Dot,
     /// The second operand, once the first is true. Otherwise the program
     /// fails, with `message`.
     Checked,

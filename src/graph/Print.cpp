@@ -1,4 +1,5 @@
 #include "graph/Print.h"
+#include "target/Products.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -129,6 +130,9 @@ private:
       break;
     case ExprNode::Gather:
       out << "gather.t" << node->id;
+      break;
+    case ExprNode::Dot:
+      out << productInstructions()[node->id].name;
       break;
     case ExprNode::Checked:
       out << "checked";

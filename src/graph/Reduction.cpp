@@ -74,7 +74,8 @@ std::optional<Reduction> matchReduction(const Stage &stage) {
 std::optional<Contraction> matchContraction(const Stage &stage) {
   std::optional<Reduction> sum = matchReduction(stage);
   if (!sum || !sum->combine->is<arith::AddFOp, arith::AddIOp>() ||
-      !sum->term->is<arith::MulFOp, arith::MulIOp>())
+      !(sum->term->is<arith::MulFOp, arith::MulIOp>() ||
+        sum->term->kind == ExprNode::Dot))
     return std::nullopt;
   Contraction contraction{{sum->term->operands[0], sum->term->operands[1]}};
   for (int side : {0, 1}) {
@@ -87,6 +88,11 @@ std::optional<Contraction> matchContraction(const Stage &stage) {
         contraction.ownLoops[side].push_back(loop);
   }
   return contraction;
+}
+
+Expr dotOf(const Stage &stage) {
+  std::optional<Reduction> sum = matchReduction(stage);
+  return sum && sum->term->kind == ExprNode::Dot ? sum->term : nullptr;
 }
 
 Expr slidingLoad(const Stage &stage, Expr expr) {

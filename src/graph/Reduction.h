@@ -22,6 +22,9 @@ struct Contraction {
 };
 std::optional<Contraction> matchContraction(const Stage &stage);
 
+/// The term of a contraction that multiplies words, or null.
+Expr dotOf(const Stage &stage);
+
 /// The load in `expr` that slides: one of its indices mixes a parallel loop
 /// with one of the reduction, so that its elements are read repeatedly.
 Expr slidingLoad(const Stage &stage, Expr expr);

@@ -67,7 +67,10 @@ private:
         return "reads a tensor that no earlier stage writes";
       size_t rank = node->kind == ExprNode::Load ? node->indices.size()
                                                  : node->operands.size();
-      if (rank != tensor.shape.size() || node->type != tensor.element)
+      bool isWord = node->type.isInteger(32) && tensor.element.isInteger() &&
+                    tensor.elementBytes() < 4;
+      if (rank != tensor.shape.size() ||
+          (node->type != tensor.element && !isWord))
         return "reads a tensor with the wrong rank or type";
     }
     return "";

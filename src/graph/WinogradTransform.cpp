@@ -1,6 +1,7 @@
 #include "graph/WinogradTransform.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include <numeric>
 
 namespace tw {
 namespace {
@@ -33,6 +34,9 @@ public:
           (a == b ? same : opposite).emplace_back(a, input);
       Expr even = sum(same);
       Rational factor = opposite.back().first;
+      if (even->type.isInteger())
+        for (const auto &term : opposite)
+          factor = std::gcd(factor.numerator(), term.first.numerator());
       for (auto &term : opposite)
         term.first = term.first / factor;
       Expr odd = sum(opposite);
@@ -82,11 +86,24 @@ private:
   }
 
   Expr number(Rational value, Type type) {
+    if (type.isInteger())
+      return pool.number(type, value.numerator());
     return pool.constant(FloatAttr::get(
         type, value.round(cast<FloatType>(type).getFloatSemantics())));
   }
 
+  Expr scaled(Expr term, Rational weight) {
+    Expr operands[] = {term, number(weight, term->type)};
+    return weight == 1              ? term
+           : term->type.isInteger() ? pool.op<arith::MulIOp>(operands)
+                                    : pool.op<arith::MulFOp>(operands);
+  }
+
   Expr addScaled(Expr base, Rational weight, Expr term) {
+    if (term->type.isInteger())
+      return weight.numerator() > 0
+                 ? pool.op<arith::AddIOp>({base, scaled(term, weight)})
+                 : pool.op<arith::SubIOp>({base, scaled(term, -weight)});
     if (weight == 1)
       return pool.op<arith::AddFOp>({base, term});
     if (weight == -1)
@@ -100,9 +117,7 @@ private:
         llvm::find_if(terms, [](const auto &term) { return term.first == 1; });
     if (plain != terms.end())
       std::swap(*plain, terms.front());
-    auto [weight, total] = terms.front();
-    if (weight != 1)
-      total = pool.op<arith::MulFOp>({total, number(weight, total->type)});
+    Expr total = scaled(terms.front().second, terms.front().first);
     for (auto [factor, term] : llvm::drop_begin(terms))
       total = addScaled(total, factor, term);
     return total;

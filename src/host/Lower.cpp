@@ -78,7 +78,7 @@ void addScalarLowering(PassManager &passes, ModuleOp module, bool isKernel) {
   passes.addPass(createSCFToControlFlowPass());
 }
 
-LogicalResult finish(ModuleOp module) {
+LogicalResult finish(ModuleOp module, bool isKernel = false) {
   auto remains = [&]() -> Operation * {
     Operation *found = nullptr;
     module.walk([&](Operation *op) {
@@ -91,7 +91,7 @@ LogicalResult finish(ModuleOp module) {
   };
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
-  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createConvertToLLVMPass({.allowPatternRollback = !isKernel}));
   passes.addPass(createReconcileUnrealizedCastsPass());
   if (failed(passes.run(module)))
     return failure();
@@ -154,7 +154,8 @@ LogicalResult lowerKernel(ModuleOp module) {
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
   addScalarLowering(passes, module, /*isKernel=*/true);
-  return failure(failed(passes.run(module)) || failed(finish(module)));
+  return failure(failed(passes.run(module)) ||
+                 failed(finish(module, /*isKernel=*/true)));
 }
 
 } // namespace tw

@@ -14,12 +14,21 @@ std::optional<int> imageSide(const Stage &stage,
   return std::nullopt;
 }
 
+int64_t tapsOfPhase(const Stage &stage, const Convolution::Window &window) {
+  return llvm::divideCeil(stage.extents[window.tapLoop].constant().value_or(0),
+                          Convolution::tapPhases(window));
+}
+
 bool isTransformable(const Stage &stage, const Convolution::Window &window) {
-  int64_t taps = stage.extents[window.tapLoop].constant().value_or(0);
+  constexpr int64_t mostTaps = 1 << 12;
+  int64_t taps = tapsOfPhase(stage, window);
   // A lone window has to be cut off at a known place.
   const Index &outputs = stage.extents[window.outputLoop];
-  return window.isDense() && taps > 1 && taps < 64 &&
-         (outputs.constant() || outputs.bounds().high >= 8);
+  return taps > 1 && taps < mostTaps &&
+         (window.isDense() ||
+          outputs.bounds().high > Convolution::outputPhases(window)) &&
+         (outputs.constant() ||
+          outputs.bounds().high >= 8 * Convolution::outputPhases(window));
 }
 
 } // namespace
@@ -29,7 +38,7 @@ bool isConvolution(const Stage &stage) {
   return contraction && imageSide(stage, *contraction);
 }
 
-llvm::Expected<Convolution> matchConvolution(const Stage &stage) {
+llvm::Expected<Convolution> matchConvolution(const Stage &stage, bool splits) {
   auto refuse = [](const char *reason) {
     return llvm::createStringError(reason);
   };
@@ -37,12 +46,16 @@ llvm::Expected<Convolution> matchConvolution(const Stage &stage) {
   int side = *imageSide(stage, contraction);
   Convolution conv{
       {}, contraction.factors[side], contraction.factors[1 - side]};
-  if (!isa<FloatType>(conv.image->type))
-    return refuse("integers are never transformed");
+  if (!isa<FloatType>(conv.image->type) && !conv.image->type.isInteger(32))
+    return refuse("its integer sums do not have 32 bits");
   conv.imageLoad = slidingLoad(stage, conv.image);
-  for (Expr node : nodesOf(conv.image))
-    if (node != conv.imageLoad && !node->is<arith::ExtFOp>())
-      return refuse("its body computes on the image before multiplying");
+  Expr core = conv.image;
+  if (core->is<arith::SubIOp>() && loopsUsed(stage, core->operands[1]).empty())
+    core = core->operands[0];
+  while (core->is<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>())
+    core = core->operands[0];
+  if (core != conv.imageLoad || core->isGuarded())
+    return refuse("its body computes on the image before multiplying");
   if (llvm::is_contained(stage.extents, Index(0)))
     return refuse("it is empty");
 
@@ -54,13 +67,15 @@ llvm::Expected<Convolution> matchConvolution(const Stage &stage) {
   static_cast<ConvolutionLoops &>(conv) = classifyLoops(
       conv.imageLoad->indices, uses,
       [&](const Convolution::Window &window, size_t accepted) {
-        return accepted < 2 && isTransformable(stage, window);
+        return accepted < 2 && (splits || window.isDense()) &&
+               isTransformable(stage, window);
       },
       [&](unsigned loop) { return stage.extents[loop] == 1; });
   if (conv.windows.empty())
-    return refuse("it is strided or dilated");
+    return refuse(splits ? "its windows do not overlap"
+                         : "it is strided or dilated");
   for (const Convolution::Window &window : conv.windows)
-    conv.taps.push_back(*stage.extents[window.tapLoop].constant());
+    conv.taps.push_back(tapsOfPhase(stage, window));
   return conv;
 }
 

@@ -1,16 +1,20 @@
 #include "rewrite/Rewrites.h"
 #include "rewrite/Attention.h"
 #include "rewrite/Constants.h"
+#include "rewrite/Levels.h"
 #include "rewrite/Reshapes.h"
 #include "rewrite/Scales.h"
 #include "rewrite/Simplify.h"
 #include "rewrite/Softmax.h"
+#include "rewrite/Sums.h"
 #include "rewrite/Winograd.h"
 
 namespace tw {
 
 ArrayRef<Rewrite> rewrites() {
   static constexpr Rewrite table[] = {
+      {"sums", normaliseSums},
+      {"integers", multiplyLevels},
       {"inline", inlineProducers},
       {"split-reshapes", splitReshapedLoops},
       {"widen-sums", widenSums},

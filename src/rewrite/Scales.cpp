@@ -3,6 +3,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "rewrite/Constants.h"
 #include "rewrite/KnownValues.h"
+#include "llvm/Support/Endian.h"
+#include <bit>
 
 namespace tw {
 namespace {
@@ -34,26 +36,10 @@ std::optional<Affine> extend(ExprPool &pool, Affine inner, Expr user,
                 inner.shift ? apply(inner.shift, 0) : nullptr};
 }
 
-void foldScale(Graph &graph, Stage &stage, std::vector<Stage> &before) {
-  std::optional<Contraction> contraction = matchContraction(stage);
-  if (!contraction || !isa<FloatType>(contraction->factors[0]->type))
-    return;
-  int side = graph.isKnown(contraction->factors[1]);
-  Expr weights = contraction->factors[side];
-  if (!graph.isKnown(weights) || narrowCore(graph, stage, weights) != weights)
-    return;
-  SmallVector<unsigned> weightLoops = loopsUsed(stage, weights);
-  auto isAbsorbable = [&](Expr expr) {
-    return (expr->kind == ExprNode::Constant || graph.isKnown(expr)) &&
-           llvm::all_of(loopsUsed(stage, expr), [&](unsigned loop) {
-             return llvm::is_contained(weightLoops, loop);
-           });
-  };
-
-  ExprPool &pool = graph.pool;
-  Expr &value = stage.stores[0].value;
-  Expr running = matchReduction(stage)->running;
-  Affine affine{running};
+/// The longest such chain in `value` that starts at `first`.
+Affine longestChain(ExprPool &pool, Expr value, Expr first,
+                    function_ref<bool(Expr)> isAbsorbable) {
+  Affine affine{first};
   for (SmallVector<Expr> nodes = nodesOf(value);;) {
     auto users = llvm::filter_to_vector(nodes, [&](Expr node) {
       return llvm::is_contained(node->operands, affine.node);
@@ -62,14 +48,79 @@ void foldScale(Graph &graph, Stage &stage, std::vector<Stage> &before) {
         users.size() == 1 ? extend(pool, affine, users[0], isAbsorbable)
                           : std::nullopt;
     if (!wider)
-      break;
+      return affine;
     affine = *wider;
   }
-  // A plain number costs one multiplication, and may be extreme. Weights times
-  // a huge scale could overflow where the source does not.
-  constexpr double largestScale = 0x1p24;
+}
+
+/// Whether no weight overflows for the scale, nor the largest fades away, where
+/// the source's results would be in range.
+bool scalesSafely(const KnownValues &known, Expr weights, Expr scale) {
+  constexpr double widest = 0x1p24, extreme = 0x1p64;
+  double factor = known.largestMagnitude(scale), largest = 0;
+  if (!(factor <= widest && factor >= 1 / widest))
+    return false;
+  if (const Tensor *source = weights->kind == ExprNode::Load
+                                 ? &known.graph.tensors[weights->id]
+                                 : nullptr;
+      source && source->role == Tensor::Constant && source->element.isF32()) {
+    // The bits order magnitudes too, many times faster.
+    uint32_t bits = 0;
+    for (size_t byte = 0; byte < source->data.size(); byte += 4)
+      bits = std::max(bits, llvm::support::endian::read32le(&source->data[byte])
+                                << 1);
+    largest = std::bit_cast<float>(bits >> 1);
+  } else {
+    largest = known.largestMagnitude(weights);
+  }
+  return largest <= extreme && largest >= 1 / extreme;
+}
+
+/// Scales, a bias and the division that quantises become one multiply-add.
+void foldRequantisation(Graph &graph, const KnownValues &known, Stage &stage) {
+  Expr &value = stage.stores[0].value;
+  SmallVector<Expr> nodes = nodesOf(value);
+  auto *real = llvm::find_if(nodes, [](Expr node) {
+    return node->is<arith::SIToFPOp>() &&
+           node->operands[0]->kind == ExprNode::Accumulator;
+  });
+  if (real == nodes.end())
+    return;
+  Affine affine = longestChain(graph.pool, value, *real, [&](Expr expr) {
+    return graph.readsOnlyKnown(expr) && !contains(expr, ExprNode::Accumulator);
+  });
+  if (!affine.node->is<arith::DivFOp>() ||
+      !std::isfinite(known.largestMagnitude(affine.scale)) ||
+      (affine.shift && !std::isfinite(known.largestMagnitude(affine.shift))))
+    return;
+  Expr folded = graph.pool.op<arith::MulFOp>({*real, affine.scale});
+  if (affine.shift)
+    folded = graph.pool.op<arith::AddFOp>({folded, affine.shift});
+  value = graph.pool.replace(value, affine.node, folded);
+}
+
+void foldScale(Graph &graph, Stage &stage, std::vector<Stage> &before) {
+  std::optional<Contraction> contraction = matchContraction(stage);
+  if (!contraction)
+    return;
+  KnownValues known{graph, before, stage};
+  if (!isa<FloatType>(contraction->factors[0]->type))
+    return foldRequantisation(graph, known, stage);
+  int side = graph.isKnown(contraction->factors[1]);
+  Expr weights = contraction->factors[side];
+  if (!graph.isKnown(weights) || narrowCore(graph, stage, weights) != weights)
+    return;
+  SmallVector<unsigned> weightLoops = loopsUsed(stage, weights);
+  ExprPool &pool = graph.pool;
+  Expr &value = stage.stores[0].value;
+  Expr running = matchReduction(stage)->running;
+  Affine affine = longestChain(pool, value, running, [&](Expr expr) {
+    return (expr->kind == ExprNode::Constant || graph.isKnown(expr)) &&
+           llvm::includes(weightLoops, loopsUsed(stage, expr));
+  });
+  // A plain number costs only one multiplication.
   if (!affine.scale || !graph.isKnown(affine.scale) ||
-      !(largestMagnitude(graph, before, stage, affine.scale) <= largestScale))
+      !scalesSafely(known, weights, affine.scale))
     return;
 
   Expr scale = materialize(graph, stage, affine.scale,

@@ -266,28 +266,6 @@ void fuseEpilogues(Graph &graph) {
   forwardOutputs(graph);
 }
 
-void widenSums(Graph &graph) {
-  ExprPool &pool = graph.pool;
-  for (Stage &stage : graph.stages) {
-    std::optional<Reduction> sum = matchReduction(stage);
-    if (!sum || !sum->isFloatSum() || storageBytes(sum->running->type) != 2)
-      continue;
-    Type narrow = sum->running->type,
-         wide = Float32Type::get(narrow.getContext());
-    auto widen = [&](Expr value) { return pool.convertFloat(value, wide); };
-    Expr running = pool.leaf(ExprNode::Accumulator, wide, 0);
-    Expr term = sum->term->is<arith::MulFOp>()
-                    ? pool.op<arith::MulFOp>({widen(sum->term->operands[0]),
-                                              widen(sum->term->operands[1])})
-                    : widen(sum->term);
-    stage.accumulators[0] = {widen(stage.accumulators[0].init),
-                             pool.op<arith::AddFOp>({running, term})};
-    Expr &value = stage.stores[0].value;
-    value =
-        pool.replace(value, sum->running, pool.convertFloat(running, narrow));
-  }
-}
-
 void makeNamesUnique(Graph &graph) {
   llvm::StringMap<unsigned> uses;
   for (Stage &stage : graph.stages)

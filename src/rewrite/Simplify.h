@@ -13,9 +13,6 @@ void inlineProducers(Graph &graph);
 /// write outputs directly.
 void fuseEpilogues(Graph &graph);
 
-/// Sums f16 and bf16 in f32.
-void widenSums(Graph &graph);
-
 /// Sends an output through a temporary wherever writing it in place could
 /// change what a stage has yet to read.
 void protectOverwrittenInputs(Graph &graph);

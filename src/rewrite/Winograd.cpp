@@ -6,34 +6,54 @@
 namespace tw {
 namespace {
 
-/// The new stages keep the convolution's loops, by number. An output loop
-/// counts tiles; one that a stage does not need has a single trip.
+using namespace arith;
+
+/// The new stages keep the convolution's loops, by number, and get more for
+/// phases and pieces. An output loop counts tiles; one that a stage does not
+/// need has a single trip.
 class Rewriter {
 public:
   Rewriter(Graph &graph, Stage &source, const Convolution &conv,
-           ArrayRef<int> outputs, std::vector<Stage> &before)
+           const Variant &variant, bool centres, std::vector<Stage> &before)
       : graph(graph), pool(graph.pool), source(source), conv(conv),
-        before(before), tiled(source.extents), type(conv.image->type) {
+        before(before), tiled(source.extents), type(conv.image->type),
+        transformed(type.isInteger() ? IntegerType::get(type.getContext(), 16)
+                                     : type),
+        matrices(matricesOf(conv, variant)), centres(centres) {
     if (conv.windows.size() == 1)
-      matrices.push_back(accurateMatrices(1, 1));
-    for (auto [direction, m, r] :
-         llvm::zip_equal(conv.windows, outputs, conv.taps)) {
-      matrices.push_back(accurateMatrices(m, r));
-      tiled[direction.outputLoop] = ceilDiv(tiled[direction.outputLoop], m);
+      matrices.insert(matrices.begin(), accurateMatrices(1, 1));
+    SmallVector<unsigned> tiles, phases;
+    for (auto [window, taps, direction] :
+         llvm::zip_equal(conv.windows, conv.taps, variant)) {
+      auto addLoop = [&](int64_t trips, SmallVector<unsigned> &role) {
+        if (trips > 1)
+          role.push_back(tiled.size());
+        tiled.push_back(trips);
+        return unsigned(tiled.size() - 1);
+      };
+      Way way{window, direction, Convolution::outputPhases(window),
+              Convolution::tapPhases(window),
+              int64_t(llvm::divideCeil(taps, direction.r))};
+      way.phaseLoop = addLoop(way.phases, phases);
+      way.pieceLoop = addLoop(way.pieces, channelLoops);
+      way.tapPhaseLoop = addLoop(way.tapPhases, channelLoops);
+      tiled[window.outputLoop] =
+          ceilDiv(tiled[window.outputLoop], way.m * way.phases);
+      tiles.push_back(window.outputLoop);
+      ways.push_back(way);
     }
-    SmallVector<unsigned> tiles =
-        llvm::map_to_vector(conv.windows, [](const auto &direction) {
-          return direction.outputLoop;
-        });
+    llvm::append_range(channelLoops, conv.channelLoops);
     auto join = [](auto... parts) {
       return llvm::to_vector(llvm::concat<const unsigned>(parts...));
     };
-    imageLoops = join(ArrayRef(conv.groupLoops), ArrayRef(conv.batchLoops),
-                      ArrayRef(tiles), ArrayRef(conv.channelLoops));
-    filterLoops = join(ArrayRef(conv.groupLoops), ArrayRef(conv.channelLoops),
+    SmallVector<unsigned> windows =
+        join(ArrayRef(conv.groupLoops), ArrayRef(conv.batchLoops),
+             ArrayRef(phases), ArrayRef(tiles));
+    imageLoops = join(ArrayRef(windows), ArrayRef(channelLoops));
+    filterLoops = join(ArrayRef(conv.groupLoops), ArrayRef(channelLoops),
                        ArrayRef(conv.filterLoops));
-    productLoops = join(ArrayRef(conv.groupLoops), ArrayRef(conv.batchLoops),
-                        ArrayRef(tiles), ArrayRef(conv.filterLoops));
+    productLoops = join(ArrayRef(windows), ArrayRef(conv.filterLoops));
+    phaseLoops = phases;
   }
 
   void run() {
@@ -43,13 +63,32 @@ public:
   }
 
 private:
-  int points() const { return matrices[0].alpha() * matrices[1].alpha(); }
-  const WinogradMatrices &matricesOf(size_t direction) const {
-    return matrices[direction + 2 - conv.windows.size()];
+  struct Way : Convolution::Window, Direction {
+    int64_t phases, tapPhases, pieces;
+    unsigned phaseLoop = 0, pieceLoop = 0, tapPhaseLoop = 0;
+
+    /// The convolution's own loops, for element `i` of the tile or piece `at`.
+    Index output(ArrayRef<Index> at, int i) const {
+      return (at[outputLoop] * m + i) * phases + at[phaseLoop];
+    }
+    Index tap(ArrayRef<Index> at, int i) const {
+      return (at[pieceLoop] * r + i) * tapPhases + at[tapPhaseLoop];
+    }
+    Index reach(const Index &outputs, const Index &taps) const {
+      return (outputs - 1) * stride + (taps - 1) * dilation + 1;
+    }
+  };
+
+  /// The centre's comes after the transform's own.
+  int centrePoint() const { return matrices[0].alpha() * matrices[1].alpha(); }
+  int points() const { return centrePoint() + centres; }
+  /// Of the two coordinates in a window, that of `way`.
+  int along(const Way &way, int i, int j) const {
+    return &way == &ways.back() ? j : i;
   }
-  /// Of the two coordinates in a window, that of `direction`.
-  int along(size_t direction, int i, int j) const {
-    return direction + 1 == conv.windows.size() ? j : i;
+  Index usedExtent(const Way &way) const {
+    return way.reach(source.extents[way.outputLoop],
+                     source.extents[way.tapLoop]);
   }
 
   Stage helper(StringRef role, ArrayRef<Index> extents) {
@@ -75,16 +114,41 @@ private:
     return indices;
   }
 
+  Expr narrowed(Expr value) {
+    return type == transformed ? value : pool.op<TruncIOp>(value, transformed);
+  }
+
+  /// `value` where `index < end`, and zero elsewhere.
+  Expr onlyBelow(const Index &index, const Index &end, Expr value) {
+    if (provablyAtMost(index + 1, end))
+      return value;
+    MLIRContext *context = type.getContext();
+    auto position = [&](const Index &at) {
+      return pool.position(IndexType::get(context), at);
+    };
+    ExprNode comparison = *pool.op<CmpIOp>({position(index), position(end)},
+                                           IntegerType::get(context, 1));
+    comparison.attributes = DictionaryAttr::get(
+        context, NamedAttribute("predicate", CmpIPredicateAttr::get(
+                                                 context, CmpIPredicate::slt)));
+    Expr isBelow = pool.intern(std::move(comparison));
+    return pool.op<SelectOp>({isBelow, value, pool.number(value->type, 0)},
+                             value->type);
+  }
+
   /// A stage over `loops` that stores one value per point.
-  TensorId
-  addTransform(StringRef role, ArrayRef<unsigned> loops,
-               Matrix WinogradMatrices::*matrix,
-               function_ref<Expr(SmallVector<Index>, int, int)> input) {
+  TensorId addTransform(StringRef role, ArrayRef<unsigned> loops,
+                        Matrix WinogradMatrices::*matrix,
+                        function_ref<Expr(ArrayRef<Index>, int, int)> input,
+                        function_ref<Expr(ArrayRef<Index>)> centre) {
     Stage stage = helper(role, extentsOf(loops));
     SmallVector<Index> at(tiled.size());
     for (auto [position, loop] : llvm::enumerate(loops))
       at[loop] = stage.loop(position);
-    stage.result = graph.addTensor(type, element(points(), tiled, loops));
+    stage.result =
+        graph.addTensor(transformed, element(points(), tiled, loops));
+    if (centres)
+      stage.stores.push_back({element(centrePoint(), at, loops), centre(at)});
     transformWindow(
         pool, matrices[0].*matrix, matrices[1].*matrix,
         [&](int i, int j) { return input(at, i, j); },
@@ -96,13 +160,31 @@ private:
   }
 
   TensorId transformFilter() {
-    TensorId result = addTransform(
-        "filter", filterLoops, &WinogradMatrices::g,
-        [&](SmallVector<Index> at, int i, int j) {
-          for (auto [number, direction] : llvm::enumerate(conv.windows))
-            at[direction.tapLoop] = along(number, i, j);
-          return pool.atLoops(conv.filter, at);
-        });
+    auto weight = [&](ArrayRef<Index> at, int i, int j) {
+      SmallVector<Index> own(at);
+      for (const Way &way : ways)
+        own[way.tapLoop] =
+            min(way.tap(at, along(way, i, j)), source.extents[way.tapLoop] - 1);
+      Expr value = narrowed(pool.atLoops(conv.filter, own));
+      for (const Way &way : ways)
+        value = onlyBelow(way.tap(at, along(way, i, j)),
+                          source.extents[way.tapLoop], value);
+      return value;
+    };
+    // Wide, since it is the nearer to zero the more it matters.
+    auto total = [&](ArrayRef<Index> at) {
+      Type wide = graph.isKnown(conv.filter)
+                      ? Float64Type::get(type.getContext())
+                      : type;
+      Expr sum = pool.number(wide, -0.0);
+      for (int i = 0; i < matrices[0].r; ++i)
+        for (int j = 0; j < matrices[1].r; ++j)
+          sum =
+              pool.op<AddFOp>({sum, pool.convertFloat(weight(at, i, j), wide)});
+      return pool.convertFloat(sum, type);
+    };
+    TensorId result = addTransform("filter", filterLoops, &WinogradMatrices::g,
+                                   weight, total);
     before.back().staysWithConsumer = false;
     if (graph.isKnown(conv.filter) && isStatic(before.back().extents))
       graph.tensors[result].role = Tensor::Folded;
@@ -114,12 +196,13 @@ private:
   Expr paddedImage() {
     TensorId tensor = conv.imageLoad->id;
     SmallVector<Index, 4> used(graph.tensors[tensor].shape), shape = used;
-    for (auto [number, direction] : llvm::enumerate(conv.windows)) {
-      used[direction.dimension] =
-          source.extents[direction.outputLoop] + conv.taps[number] - 1;
-      shape[direction.dimension] =
-          tiled[direction.outputLoop] * matricesOf(number).m +
-          conv.taps[number] - 1;
+    for (const Way &way : ways) {
+      // A stride's last elements lie within a tile anyway.
+      if (way.stride == 1)
+        used[way.dimension] = usedExtent(way);
+      shape[way.dimension] =
+          way.reach(tiled[way.outputLoop] * way.m * way.phases,
+                    way.pieces * way.r * way.tapPhases);
     }
     auto append = [&](StringRef role, ArrayRef<Index> extents, auto value) {
       Stage &stage =
@@ -139,47 +222,74 @@ private:
                    ? nullptr
                    : producer->stores[0].value;
     if (pad &&
-        !(pad->isGuarded() && pad->operands[0]->kind == ExprNode::Constant))
+        !(pad->isGuarded() && loopsUsed(*producer, pad->operands[0]).empty()))
       pad = nullptr;
-    if (used == shape && !pad && conv.image == conv.imageLoad)
+    if (used == shape && !pad && conv.image == conv.imageLoad &&
+        type == transformed)
       return conv.imageLoad;
-    append("pad", shape, [&](ArrayRef<Index> at) {
+    auto extended = [&](ArrayRef<Index> at) {
       Expr zero = pool.number(conv.imageLoad->type, 0);
-      return pool.replace(conv.image, conv.imageLoad,
-                          pad ? pool.atLoops(pad, at)
-                              : graph.load(tensor, at, zero));
-    });
-    return graph.load(tensor, conv.imageLoad->indices);
+      return narrowed(pool.replace(conv.image, conv.imageLoad,
+                                   pad ? pool.atLoops(pad, at)
+                                       : graph.load(tensor, at, zero)));
+    };
+    // A wide dilation's padding would be most of a copy.
+    if (graph.typicalVolume(shape) >
+            1.5 * graph.typicalVolume(
+                      graph.tensors[pad ? pad->id : tensor].shape) &&
+        !phaseLoops.empty())
+      return extended(conv.imageLoad->indices);
+    return graph.load(append("pad", shape, extended), conv.imageLoad->indices);
   }
 
   TensorId transformImage(Expr image) {
-    return addTransform(
-        "input", imageLoops, &WinogradMatrices::bt,
-        [&](SmallVector<Index> at, int i, int j) {
-          for (auto [number, direction] : llvm::enumerate(conv.windows))
-            at[direction.outputLoop] =
-                at[direction.outputLoop] * matricesOf(number).m +
-                along(number, i, j);
-          return pool.atLoops(image, at);
-        });
+    auto loopsAt = [&](ArrayRef<Index> at, int i, int j) {
+      SmallVector<Index> own(at);
+      for (const Way &way : ways)
+        own[way.outputLoop] = way.output(at, along(way, i, j)),
+        own[way.tapLoop] = way.tap(at, 0);
+      return own;
+    };
+    auto centre = [&](ArrayRef<Index> at) {
+      return pool.atLoops(image,
+                          loopsAt(at, matrices[0].r / 2, matrices[1].r / 2));
+    };
+    auto pixel = [&](ArrayRef<Index> at, int i, int j) {
+      SmallVector<Index> own = loopsAt(at, i, j);
+      Expr value = pool.atLoops(image, own);
+      if (!centres)
+        return value;
+      // The zeros that fill the last tiles would be as far from the centre.
+      value = pool.op<SubFOp>({value, centre(at)});
+      for (const Way &way : ways)
+        value = onlyBelow(atLoops(conv.imageLoad->indices[way.dimension], own),
+                          usedExtent(way), value);
+      return value;
+    };
+    return addTransform("input", imageLoops, &WinogradMatrices::bt, pixel,
+                        centre);
   }
 
   TensorId multiply(TensorId image, TensorId filter) {
     Stage stage = helper("product", element(points(), tiled, productLoops));
-    llvm::append_range(stage.extents, extentsOf(conv.channelLoops));
+    llvm::append_range(stage.extents, extentsOf(channelLoops));
     stage.isMagnified = true;
     SmallVector<Index> at(tiled.size());
     unsigned position = 1;
     for (unsigned loop :
-         llvm::concat<const unsigned>(productLoops, conv.channelLoops))
+         llvm::concat<const unsigned>(productLoops, channelLoops))
       at[loop] = stage.loop(position++);
-    Expr value = pool.op<arith::MulFOp>(
-        {graph.load(image, element(stage.loop(0), at, imageLoops)),
-         graph.load(filter, element(stage.loop(0), at, filterLoops))});
-    if (!conv.channelLoops.empty()) {
+    Expr factors[] = {
+        graph.load(image, element(stage.loop(0), at, imageLoops)),
+        graph.load(filter, element(stage.loop(0), at, filterLoops))};
+    if (type.isInteger())
+      for (Expr &factor : factors)
+        factor = pool.op<ExtSIOp>(factor, type);
+    Expr value =
+        type.isInteger() ? pool.op<MulIOp>(factors) : pool.op<MulFOp>(factors);
+    if (!channelLoops.empty()) {
       Expr running = pool.leaf(ExprNode::Accumulator, type, 0);
-      stage.accumulators.push_back(
-          {pool.number(type, 0), pool.op<arith::AddFOp>({running, value})});
+      stage.accumulators.push_back({pool.number(type, 0), add(running, value)});
       value = running;
     }
     stage.stores.push_back({stage.parallelPoint(), value});
@@ -187,31 +297,54 @@ private:
     return before.emplace_back(std::move(stage)).result;
   }
 
+  Expr add(Expr a, Expr b) {
+    return type.isInteger() ? pool.op<AddIOp>({a, b}) : pool.op<AddFOp>({a, b});
+  }
+
+  /// The sums have wrapped around, so an odd divisor's inverse stands in for
+  /// it.
+  Expr unscaled(Expr sum) {
+    APInt divisor(32, (matrices[0].scale * matrices[1].scale).denominator());
+    if (divisor.isOne())
+      return sum;
+    unsigned shift = divisor.countr_zero();
+    Expr inverse = pool.constant(
+        IntegerAttr::get(type, divisor.lshr(shift).multiplicativeInverse()));
+    return pool.op<ShRSIOp>(
+        {pool.op<MulIOp>({sum, inverse}), pool.number(type, shift)});
+  }
+
   void transformOutput(TensorId product) {
     Expr running = matchReduction(source)->running;
     Expr init = source.accumulators[0].init, epilogue = source.stores[0].value;
-    source.extents.assign(tiled.begin(), tiled.begin() + source.parallelLoops);
+    unsigned rank = source.parallelLoops;
+    source.extents.assign(tiled.begin(), tiled.begin() + rank);
     source.accumulators.clear();
     source.stores.clear();
     SmallVector<Index, 4> at = source.loops();
+    at.resize(tiled.size());
+    for (unsigned loop : phaseLoops) {
+      source.extents.push_back(tiled[loop]);
+      at[loop] = source.loop(source.parallelLoops++);
+    }
+    auto sumAt = [&](int point) {
+      return graph.load(product, element(point, at, productLoops));
+    };
     transformWindow(
         pool, matrices[0].at, matrices[1].at,
-        [&](int i, int j) {
-          return graph.load(
-              product, element(i * matrices[1].alpha() + j, at, productLoops));
-        },
+        [&](int i, int j) { return sumAt(i * matrices[1].alpha() + j); },
         [&](int i, int j, Expr sum) {
-          SmallVector<Index, 4> pixel = at;
-          for (auto [number, direction] : llvm::enumerate(conv.windows))
-            pixel[direction.outputLoop] =
-                at[direction.outputLoop] * matricesOf(number).m +
-                along(number, i, j);
+          SmallVector<Index, 4> pixel(ArrayRef(at).take_front(rank));
+          for (const Way &way : ways)
+            pixel[way.outputLoop] = way.output(at, along(way, i, j));
           // A lone window is cut off here, and others as the program runs.
           for (auto [index, extent] :
                llvm::zip_equal(pixel, graph.tensors[source.result].shape))
-            if (index.constant() && provablyAtMost(extent, index))
+            if (extent.constant() && provablyAtMost(extent, index))
               return;
-          Expr total = pool.op<arith::AddFOp>({sum, pool.atLoops(init, pixel)});
+          Expr start = pool.atLoops(init, pixel);
+          Expr total = add(unscaled(sum),
+                           centres ? add(start, sumAt(centrePoint())) : start);
           source.stores.push_back(
               {pixel,
                pool.replace(pool.atLoops(epilogue, pixel), running, total)});
@@ -224,28 +357,24 @@ private:
   const Convolution &conv;
   std::vector<Stage> &before;
   SmallVector<Index, 4> tiled;
-  Type type;
+  /// Of the sums, and of their factors.
+  Type type, transformed;
   /// Vertical, then horizontal.
   SmallVector<WinogradMatrices, 2> matrices;
-  SmallVector<unsigned> imageLoops, filterLoops, productLoops;
+  bool centres;
+  SmallVector<Way, 2> ways;
+  SmallVector<unsigned> channelLoops, phaseLoops, imageLoops, filterLoops,
+      productLoops;
 };
 
 } // namespace
 
-std::string variantName(const Convolution &conv, ArrayRef<int> outputs) {
-  auto spell = [](int first, int last) {
-    return std::to_string(first) +
-           (first == last ? "" : "x" + std::to_string(last));
-  };
-  return "F_" + spell(outputs.front(), outputs.back()) + "_" +
-         spell(conv.taps.front(), conv.taps.back());
-}
-
 void applyWinograd(Graph &graph, Stage &stage, const Convolution &conv,
-                   ArrayRef<int> outputs, std::vector<Stage> &before) {
-  stage.algorithm = "winograd " + variantName(conv, outputs);
+                   const Variant &variant, bool centres,
+                   std::vector<Stage> &before) {
+  stage.algorithm = "winograd " + variantName(conv, variant);
   stage.sourceFlops = 2 * graph.typicalVolume(stage.extents);
-  Rewriter(graph, stage, conv, outputs, before).run();
+  Rewriter(graph, stage, conv, variant, centres, before).run();
   stage.overhangs = stage.storesWindow();
 }
 

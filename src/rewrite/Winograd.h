@@ -1,21 +1,19 @@
 /// Rewrites a convolution as Winograd's three stages.
 #pragma once
 
-#include "rewrite/Convolution.h"
+#include "rewrite/WinogradVariant.h"
 
 namespace tw {
 
 /// Turns `stage` into the output transform, with its init and epilogue, and
-/// appends the stages that feed it to `before`. `outputs` is the m of F(m, r)
-/// for each direction.
+/// appends the stages that feed it to `before`. With `centres`, one element of
+/// each window is taken off the others, and multiplied apart.
 void applyWinograd(Graph &graph, Stage &stage, const Convolution &conv,
-                   ArrayRef<int> outputs, std::vector<Stage> &before);
+                   const Variant &variant, bool centres,
+                   std::vector<Stage> &before);
 
 /// Where the program itself has Winograd's transforms, ties the product and the
 /// padding to them, as `applyWinograd` does.
 void bindWrittenTransforms(Graph &graph);
-
-/// Such as `F_4_3`, or `F_4x2_3` where the directions differ.
-std::string variantName(const Convolution &conv, ArrayRef<int> outputs);
 
 } // namespace tw

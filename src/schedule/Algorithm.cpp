@@ -2,32 +2,9 @@
 #include "rewrite/Winograd.h"
 #include "schedule/LayerTrial.h"
 #include "schedule/Traffic.h"
-#include "symbolic/WinogradMatrices.h"
 
 namespace tw {
 namespace {
-
-/// `F_4x2_3`: outputs and taps, vertical then horizontal.
-struct Variant {
-  std::array<int, 2> outputs, taps;
-};
-
-std::optional<Variant> parseVariant(StringRef text) {
-  auto pair = [&](std::array<int, 2> &values) {
-    if (!text.consume_front("_") || text.consumeInteger(10, values[0]))
-      return false;
-    values[1] = values[0];
-    return !text.consume_front("x") || !text.consumeInteger(10, values[1]);
-  };
-  Variant variant;
-  if (!text.consume_front("F") || !pair(variant.outputs) ||
-      !pair(variant.taps) || !text.empty())
-    return std::nullopt;
-  for (auto [m, r] : llvm::zip(variant.outputs, variant.taps))
-    if (m < 2 || r < 2 || m > maxWinogradAlpha + 1 - r)
-      return std::nullopt;
-  return variant;
-}
 
 /// Larger windows round too much for the promised error in f32, when they
 /// are transformed in both directions.
@@ -36,66 +13,103 @@ int largestAccurateAlpha(const Convolution &conv) {
                                                               : 6;
 }
 
-llvm::Expected<SmallVector<int, 2>> cheapestVariant(const Convolution &conv,
-                                                    const LayerTrial &trial) {
+/// The filter whole if that fits, and in the few longest pieces that do.
+SmallVector<Direction> directionsFor(int taps, int alpha) {
+  SmallVector<Direction> found;
+  for (int r = std::min(taps, alpha - 1); r >= std::min(taps, 3); --r)
+    if (int pieces = llvm::divideCeil(taps, r);
+        r == int(llvm::divideCeil(taps, pieces)))
+      for (int m = alpha + 1 - r; m >= 2; --m)
+        found.push_back({m, r});
+  return found;
+}
+
+llvm::Expected<Variant> cheapestVariant(const Convolution &conv,
+                                        const WinogradLimits &limits,
+                                        const LayerTrial &trial) {
   if (conv.channelLoops.empty() || conv.filterLoops.empty())
     return llvm::createStringError(
         "it has one channel or one filter per group");
-  auto choices = [&](int taps) {
-    return llvm::reverse(
-        llvm::seq(2, std::max(2, largestAccurateAlpha(conv) - taps + 2)));
-  };
-  SmallVector<SmallVector<int, 2>> variants;
-  for (int vertical : choices(conv.taps.front()))
+  int alpha = largestAccurateAlpha(conv);
+  SmallVector<Variant> variants;
+  for (Direction vertical : directionsFor(conv.taps.front(), alpha))
     if (conv.windows.size() == 1)
       variants.push_back({vertical});
     else
-      for (int horizontal : choices(conv.taps.back()))
+      for (Direction horizontal : directionsFor(conv.taps.back(), alpha))
         variants.push_back({vertical, horizontal});
+  llvm::erase_if(variants, [&](const Variant &variant) {
+    return !limits.isExact(variant);
+  });
   if (variants.empty())
-    return llvm::createStringError(
-        "its filter is too large to transform accurately");
+    return llvm::createStringError("its integers would overflow");
+  llvm::sort(variants, [&](const Variant &a, const Variant &b) {
+    return trial.leastCycles(a) < trial.leastCycles(b);
+  });
 
+  // A close call goes to the algorithm that rounds less.
+  constexpr double closeCall = 0.93;
   double least = INFINITY;
-  SmallVector<int, 2> best;
-  auto consider = [&](const SmallVector<int, 2> &outputs, double weight = 1) {
-    if (double cycles = weight * trial.cycles(outputs, least / weight);
-        cycles < least)
-      least = cycles, best = outputs;
+  Variant best;
+  auto consider = [&](const Variant &variant, double weight = 1) {
+    if (weight * trial.leastCycles(variant) >= least)
+      return;
+    if (double cycles = weight * trial.cycles(variant); cycles < least)
+      least = cycles, best = variant;
   };
   // Trials take time, so oblong windows are tried only beside the best square.
-  auto isSquare = [&](ArrayRef<int> outputs) {
-    return outputs.front() + conv.taps.front() ==
-           outputs.back() + conv.taps.back();
+  auto isSquare = [](const Variant &variant) {
+    return variant.front().alpha() == variant.back().alpha() &&
+           variant.front().r <= variant.back().r;
   };
-  for (const SmallVector<int, 2> &outputs :
-       llvm::make_filter_range(variants, isSquare))
-    consider(outputs);
-  SmallVector<int, 2> square = best;
-  for (const SmallVector<int, 2> &outputs : variants)
-    if (!isSquare(outputs) &&
-        (square.empty() || outputs[0] == square[0] || outputs[1] == square[1]))
-      consider(outputs);
-  // A close call goes to the algorithm that rounds less.
-  constexpr double closeCall = 0.9;
+  constexpr size_t mostTrials = 5;
+  SmallVector<Variant> squares = llvm::filter_to_vector(variants, isSquare);
+  for (const Variant &variant : ArrayRef(squares).take_front(mostTrials))
+    consider(variant);
+  llvm::erase_if(variants, [&](const Variant &variant) {
+    return isSquare(variant) ||
+           (!best.empty() && variant[0] != best[0] && variant[1] != best[1]);
+  });
   consider({}, closeCall);
+  for (const Variant &variant : ArrayRef(variants).take_front(mostTrials))
+    consider(variant);
   if (best.empty())
     return llvm::createStringError("the direct algorithm is faster");
   return best;
 }
 
-llvm::Expected<SmallVector<int, 2>> forcedVariant(const Convolution &conv,
-                                                  StringRef name) {
-  Variant variant = *parseVariant(name);
-  SmallVector<int, 2> outputs;
-  for (auto [taps, m, r] :
-       llvm::zip(conv.taps, variant.outputs, variant.taps)) {
-    if (taps != r)
+llvm::Expected<Variant> forcedVariant(const Convolution &conv,
+                                      const WinogradLimits &limits,
+                                      NamedVariant named) {
+  named.directions.truncate(conv.windows.size());
+  for (auto [taps, direction] : llvm::zip_equal(conv.taps, named.directions))
+    if (taps != direction.r && !named.splits)
       return llvm::createStringError("its filter has " + Twine(taps) +
-                                     " taps, not " + Twine(r));
-    outputs.push_back(m);
-  }
-  return outputs;
+                                     " taps, not " + Twine(direction.r));
+  if (!limits.isExact(named.directions))
+    return llvm::createStringError("its integers would overflow");
+  return named.directions;
+}
+
+/// Gives the variant's name, or the reason why there is none.
+llvm::Expected<std::string> tryWinograd(Graph &graph, Stage &stage,
+                                        std::vector<Stage> &before,
+                                        StringRef wanted, Trials &trials) {
+  std::optional<NamedVariant> named = parseVariant(wanted);
+  llvm::Expected<Convolution> conv =
+      matchConvolution(stage, !named || named->splits);
+  if (!conv)
+    return conv.takeError();
+  WinogradLimits limits({graph, before, stage}, *conv);
+  llvm::Expected<Variant> variant =
+      named ? forcedVariant(*conv, limits, *named)
+            : cheapestVariant(*conv, limits,
+                              LayerTrial(graph, before, stage, *conv,
+                                         limits.needsCentring, trials));
+  if (!variant)
+    return variant.takeError();
+  applyWinograd(graph, stage, *conv, *variant, limits.needsCentring, before);
+  return variantName(*conv, *variant);
 }
 
 } // namespace
@@ -107,40 +121,31 @@ bool isWinogradChoice(StringRef text) {
 void chooseAlgorithms(Graph &graph, Scheduler &scheduler) {
   // Transformed filters are about this much larger.
   constexpr double typicalGrowth = 2;
-  double weightBytes = typicalGrowth * weightBytesRead(graph);
+  // The choice changes bits, so the number of threads has no say in it.
+  Target alone = scheduler.target;
+  alone.threads = 1;
+  Trials trials{alone, typicalGrowth * weightBytesRead(graph)};
   const Decisions &given = scheduler.given;
-  Decisions &made = scheduler.made;
-  StringRef choice = scheduler.winograd;
-  llvm::StringMap<double> priced;
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
     if (!isConvolution(stage) || graph.tensors[stage.result].isKnown())
       return;
     auto own = given.winograd.find(stage.name);
-    StringRef wanted =
-        own == given.winograd.end() ? choice : StringRef(own->second);
+    StringRef wanted = own == given.winograd.end()
+                           ? StringRef(scheduler.winograd)
+                           : StringRef(own->second);
     stage.algorithm = "direct convolution";
-    made.winograd[stage.name] = "off";
+    std::string &made = scheduler.made.winograd[stage.name] = "off";
     if (wanted == "off")
       return;
-
-    llvm::Expected<Convolution> conv = matchConvolution(stage);
-    llvm::Expected<SmallVector<int, 2>> outputs =
-        !conv ? conv.takeError()
-        : wanted == "auto"
-            ? cheapestVariant(*conv, LayerTrial(graph, before, stage, *conv,
-                                                scheduler, weightBytes, priced))
-            : forcedVariant(*conv, wanted);
-    if (!outputs) {
-      std::string reason = toString(outputs.takeError());
+    if (llvm::Error error =
+            tryWinograd(graph, stage, before, wanted, trials).moveInto(made)) {
+      std::string reason = toString(std::move(error));
       stage.remarks.push_back("no Winograd: " + reason);
       if (wanted != "auto")
         scheduler.remark(stage, "Winograd " + wanted.str() +
                                     " does not apply, as " + reason +
                                     "; the layer runs directly");
-      return;
     }
-    made.winograd[stage.name] = variantName(*conv, *outputs);
-    applyWinograd(graph, stage, *conv, *outputs, before);
   });
 }
 

@@ -31,6 +31,14 @@ std::optional<unsigned> dimensionAlong(ArrayRef<Index> indices, unsigned loop) {
   return found;
 }
 
+bool storesVectors(const Stage &stage, unsigned loop) {
+  ArrayRef<Index> indices = stage.stores[0].indices;
+  std::optional<unsigned> dimension = dimensionAlong(indices, loop);
+  return dimension && llvm::none_of(stage.stores, [&](const Store &store) {
+           return stage.isClipped(store.indices[*dimension]);
+         });
+}
+
 double typicalStride(const Graph &graph, Expr load, unsigned loop) {
   Index address = graph.tensors[load->id].layout.address(load->indices);
   auto at = [&](int64_t trip) {

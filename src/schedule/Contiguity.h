@@ -14,6 +14,10 @@ Stride strideAlong(const Layout &layout, ArrayRef<Index> indices, unsigned loop,
 /// The one dimension that `loop` indexes, if it does so with unit steps.
 std::optional<unsigned> dimensionAlong(ArrayRef<Index> indices, unsigned loop);
 
+/// Whether the lanes of a vector along `loop` can be stored together. A store
+/// is skipped whole, so its lanes cannot belong to different windows.
+bool storesVectors(const Stage &stage, unsigned loop);
+
 /// About how many elements apart two trips of `loop` are.
 double typicalStride(const Graph &graph, Expr load, unsigned loop);
 

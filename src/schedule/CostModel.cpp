@@ -1,5 +1,6 @@
 #include "schedule/CostModel.h"
 #include "graph/Segments.h"
+#include "schedule/SumOrder.h"
 #include "schedule/Throughput.h"
 #include <numeric>
 
@@ -47,11 +48,16 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
       tile.back() = {0, 1};
   }
   granules.assign(root.extents.size(), 1);
+  if (const RegisterTile &own = setting.registerTiles[stages.back()];
+      !own.reductionLoops.empty())
+    granules[own.reductionLoops.front()] =
+        outermostChunk(root, own).value_or(1);
   KernelNodes described = describeStages(graph, stages);
   Plan plan = planFusion(described.nodes, tile, {}, Sharing::BoundingTile);
   fusable = plan.unfused.empty() && plan.steps.size() == stages.size();
 
   SmallVector<TensorId> touched;
+  unsigned operands = 0;
   for (const Step &step : plan.steps) {
     const Stage &stage = graph.stages[stages[step.node]];
     const RegisterTile &registers = setting.registerTiles[stages[step.node]];
@@ -62,9 +68,17 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
                           bool isWritten) {
       Box box = footprint(access, step.tile);
       box.truncate(graph.tensors[tensor].shape.size());
-      model.operands.push_back(
-          {tensor, sizesOf(box), loopsMoving(box), isScratch, isWritten,
-           !isScratch && llvm::is_contained(touched, tensor)});
+      const Tensor &whole = graph.tensors[tensor];
+      Operand &operand = model.operands.emplace_back(
+          Operand{tensor, sizesOf(box), loopsMoving(box), isScratch, isWritten,
+                  !isScratch && llvm::is_contained(touched, tensor), operands++,
+                  double(whole.elementBytes())});
+      for (Regime regime : {Few, Typical, Many}) {
+        for (const Index &extent : whole.shape)
+          operand.shapes[regime].push_back(graph.typical(extent, regime));
+        operand.totalBytes[regime] =
+            graph.typicalVolume(whole.shape, regime) * operand.elementBytes;
+      }
     };
     for (auto [read, tensor] :
          llvm::zip_equal(node.reads, described.tensors[step.node]))
@@ -131,6 +145,9 @@ public:
         tasks *= trips[loop];
     }
     threads = std::min<double>(target.threads, tasks);
+    for (const StepModel &step : model.steps)
+      for (const Operand &operand : step.operands)
+        parts.push_back(partOf(operand));
     // What only streams through displaces less than its size. Sweeps, though,
     // fetch their next tile early.
     bool isSweep = llvm::none_of(model.steps, [](const StepModel &step) {
@@ -157,8 +174,9 @@ public:
       bool mustStream = step.tile->columnOperand &&
                         graph.tensors[step.tile->columnOperand->id].isKnown() &&
                         !isStatic(step.stage->extents);
-      double outside = mustStream ? INFINITY : stepCycles(step, true);
-      double inside = mayChoose ? stepCycles(step, false) : INFINITY;
+      Shape shape = shapeOf(step);
+      double outside = mustStream ? INFINITY : stepCycles(step, shape, true);
+      double inside = mayChoose ? stepCycles(step, shape, false) : INFINITY;
       kernel.rowsOutside.push_back(outside < inside);
       work += std::min(outside, inside);
     }
@@ -226,6 +244,8 @@ private:
 
   /// For a tile away from the edges.
   int64_t evaluate(const Index &index) const {
+    if (index.terms().empty())
+      return std::max<int64_t>(0, index.constantPart());
     return std::max<int64_t>(0, index.evaluate([&](int id) {
       if (id > firstTileVariable)
         return graph.symbols[-1 - id].sizes[regime];
@@ -235,10 +255,7 @@ private:
   }
 
   double bytesOf(const Operand &operand) const {
-    double bytes = graph.tensors[operand.tensor].elementBytes();
-    for (const Index &size : operand.sizes)
-      bytes *= evaluate(size);
-    return bytes;
+    return parts[operand.number].bytes;
   }
 
   /// How often something that moves with `loops` runs, in full tiles, when it
@@ -268,28 +285,33 @@ private:
            kernel.order.back() >= model.steps.back().stage->parallelLoops;
   }
 
-  /// The bytes of the operand that are next to each other.
-  double runBytes(const Operand &operand) const {
-    const Tensor &tensor = graph.tensors[operand.tensor];
-    if (operand.isScratch || (tensor.layout.isBlocked() && !splitsReduction()))
-      return bytesOf(operand);
-    double bytes = tensor.elementBytes();
-    for (const Axis &axis : llvm::reverse(tensor.layout.axes)) {
-      int64_t size = evaluate(operand.sizes[axis.dimension]);
-      bytes *= axis.count ? axis.count : llvm::divideCeil(size, axis.step);
-      if (!axis.count &&
-          size < graph.typical(tensor.shape[axis.dimension], regime))
+  /// What a tile touches of an operand, and how much of it lies side by side.
+  struct Part {
+    double bytes, runBytes;
+  };
+
+  Part partOf(const Operand &operand) const {
+    auto own = llvm::map_to_vector<8>(
+        operand.sizes, [&](const Index &size) { return evaluate(size); });
+    Part part{operand.elementBytes, operand.elementBytes};
+    for (int64_t size : own)
+      part.bytes *= size;
+    const Layout &layout = graph.tensors[operand.tensor].layout;
+    if (operand.isScratch || (layout.isBlocked() && !splitsReduction()))
+      return {part.bytes, part.bytes};
+    for (const Axis &axis : llvm::reverse(layout.axes)) {
+      int64_t size = own[axis.dimension];
+      part.runBytes *=
+          axis.count ? axis.count : llvm::divideCeil(size, axis.step);
+      if (!axis.count && size < operand.shapes[regime][axis.dimension])
         break;
     }
-    return bytes;
+    return part;
   }
 
   double fetchCycles(const Operand &operand, double bytes, double run) const {
     const Tensor &tensor = graph.tensors[operand.tensor];
-    double total =
-        operand.isScratch
-            ? workingSet
-            : graph.typicalVolume(tensor.shape, regime) * tensor.elementBytes();
+    double total = operand.isScratch ? workingSet : operand.totalBytes[regime];
     // All the other weights pass through the cache before one is used again.
     if (tensor.isKnown())
       total = std::max(total, model.weightBytes);
@@ -309,8 +331,7 @@ private:
     if (operand.isScratch || operand.wasRead)
       return bytes * runs * evicted;
     const Tensor &tensor = graph.tensors[operand.tensor];
-    double total =
-        graph.typicalVolume(tensor.shape, regime) * tensor.elementBytes();
+    double total = operand.totalBytes[regime];
     double distinct =
         std::min(runs, executions(operand.loops, operand.loops)) * bytes;
     double once = std::min(total, distinct);
@@ -358,7 +379,7 @@ private:
     const RegisterTile &tile = *step.tile;
     if (tile.columnOperand)
       return shape.batches * productCycles(costs, shape.rows, shape.columns,
-                                           shape.depth,
+                                           shape.depth * tile.stepTime,
                                            {tile.rows, tile.vectors},
                                            tile.lanes, step.finishCycles);
     double vectors = llvm::divideCeil(shape.columns, tile.lanes);
@@ -375,11 +396,11 @@ private:
             costs.storeAddressCycles * step.stage->stores.size());
   }
 
-  double stepCycles(const StepModel &step, bool rowsOutside) const {
+  double stepCycles(const StepModel &step, const Shape &shape,
+                    bool rowsOutside) const {
     const RegisterTile &tile = *step.tile;
     bool isRoot = &step == &model.steps.back();
     double runs = executions(step.loops, isRoot ? ~LoopSet(0) : step.loops);
-    Shape shape = shapeOf(step);
     // Nothing hides the wait for a `stall`, and the prefetchers hide most
     // `memory`.
     double compute =
@@ -389,11 +410,13 @@ private:
     double rowTiles = llvm::divideCeil(shape.rows, tile.rows);
 
     for (const Operand &operand : step.operands) {
-      double element = graph.tensors[operand.tensor].elementBytes();
-      double run = runBytes(operand);
+      double element = operand.elementBytes,
+             run = parts[operand.number].runBytes;
       bool isRows = tile.rowOperand && tile.rowOperand->id == operand.tensor;
       bool isColumns =
           tile.columnOperand && tile.columnOperand->id == operand.tensor;
+      if (isRows)
+        element = storageBytes(tile.rowOperand->type);
       bool isPacked = graph.tensors[operand.tensor].layout.isBlocked();
       // A narrow walk breaks long runs, unless what it skips stays at hand.
       bool walksNarrowly = isColumns ? !isPacked && shape.depth > costs.streams
@@ -467,6 +490,7 @@ private:
   Regime regime;
   const SmallVector<int64_t> &extents;
   SmallVector<int64_t> sizes, trips;
+  SmallVector<Part, 32> parts;
   double tasks = 1, threads = 1, workingSet = 0, scratchBytes = 0;
 };
 

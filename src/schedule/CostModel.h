@@ -40,6 +40,12 @@ private:
     bool isScratch, isWritten;
     /// An earlier step has read the same part.
     bool wasRead;
+    /// Its place among all the steps' operands.
+    unsigned number;
+    double elementBytes;
+    /// Of the whole tensor, per regime.
+    std::array<SmallVector<int64_t, 4>, 3> shapes;
+    std::array<double, 3> totalBytes;
   };
   struct StepModel {
     const Stage *stage;

@@ -1,6 +1,7 @@
 #include "schedule/Describe.h"
 #include "graph/Reduction.h"
 #include "schedule/KernelPlan.h"
+#include "target/Products.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -42,7 +43,9 @@ double flopsOf(const Stage &stage, const Call &call) {
     updates.push_back(accumulator.update);
   for (const Store &store : stage.stores)
     values.push_back(store.value);
-  return count(updates) * call.volumeOf(stage.extents) +
+  Expr dot = dotOf(stage);
+  return (dot ? 2 * productInstructions()[dot->id].depth : count(updates)) *
+             call.volumeOf(stage.extents) +
          count(values) * call.volumeOf(stage.parallelExtents());
 }
 
@@ -76,7 +79,10 @@ std::string describeStep(const Stage &stage, const Step &step,
   return stage.name + ": tile " +
          (sizes.empty() ? "1" : llvm::join(sizes, "x")) + " at depth " +
          std::to_string(step.depth) + ", registers " +
-         std::to_string(tile.rows) + "x" + std::to_string(tile.width());
+         std::to_string(tile.rows) + "x" + std::to_string(tile.width()) +
+         (dotOf(stage)
+              ? " by " + productInstructions()[dotOf(stage)->id].name.str()
+              : "");
 }
 
 std::string describeRegime(const Kernel &kernel, const Call &call) {

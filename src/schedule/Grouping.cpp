@@ -1,6 +1,7 @@
 #include "schedule/Grouping.h"
 #include "graph/Reduction.h"
 #include "schedule/KernelKeys.h"
+#include "schedule/SumOrder.h"
 #include "schedule/TileSearch.h"
 #include <map>
 #include <numeric>
@@ -148,6 +149,12 @@ private:
   }
 
   bool pays(const Kernel &kernel, unsigned producer, const Kernel &fused) {
+    // Whether attention keeps a running maximum must not depend on costs.
+    if (keyBlockOf(graph.stages[producer]))
+      return false;
+    if (graph.stages[producer].attention &&
+        keyBlockOf(graph.stages[kernel.stages.back()]))
+      return true;
     const Kernel &own = alone(producer);
     bool isLayer = llvm::any_of(
         own.stages, [&](unsigned stage) { return tiles[stage].columnOperand; });

@@ -90,11 +90,14 @@ KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages) {
       if (read->kind == ExprNode::Gather)
         access = {SmallVector<Index, 4>(tensor.shape.size()), tensor.shape,
                   tensor.shape};
+      if (read->type != tensor.element)
+        access.window[tensor.layout.axes.back().dimension] =
+            storageBytes(read->type) / tensor.elementBytes();
       bool merged = false;
       for (auto [other, id] : llvm::zip_equal(node.reads, tensors))
         if (!merged && id == read->id &&
             other.access.clamped == access.clamped &&
-            read->kind == ExprNode::Load)
+            read->kind == ExprNode::Load && read->type == tensor.element)
           merged = absorb(other.access, access.indices);
       if (merged)
         continue;

@@ -31,10 +31,9 @@ void assumeChannelsLast(Graph &graph, const Convolution &conv) {
 
 LayerTrial::LayerTrial(const Graph &graph, ArrayRef<Stage> earlier,
                        const Stage &layer, const Convolution &given,
-                       Scheduler &scheduler, double weightBytes,
-                       llvm::StringMap<double> &priced)
-    : alone{graph.pool, {}, {}, graph.symbols}, conv(given),
-      scheduler(scheduler), weightBytes(weightBytes), priced(priced) {
+                       bool centres, Trials &trials)
+    : alone{graph.pool, {}, {}, graph.symbols}, conv(given), centres(centres),
+      trials(trials) {
   for (const Stage &stage : earlier)
     if (stage.result == conv.imageLoad->id && !stage.reduces() &&
         !stage.storesWindow() && stage.stores[0].value->isGuarded())
@@ -50,7 +49,7 @@ LayerTrial::LayerTrial(const Graph &graph, ArrayRef<Stage> earlier,
     if (alone.tensors.back().role == Tensor::Part)
       alone.tensors.back().role = Tensor::Temporary;
   }
-  digest = print.digest();
+  digest = print.add(centres).digest();
   for (Stage &stage : alone.stages) {
     stage.result = print.numberOf(stage.result);
     alone.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
@@ -59,40 +58,57 @@ LayerTrial::LayerTrial(const Graph &graph, ArrayRef<Stage> earlier,
       return nullptr;
     });
   }
-  conv = cantFail(matchConvolution(alone.stages.back()));
+  conv = cantFail(matchConvolution(alone.stages.back(), /*splits=*/true));
   if (!conv.filterLoops.empty() && !conv.channelLoops.empty())
     assumeChannelsLast(alone, conv);
 }
 
-double LayerTrial::cycles(ArrayRef<int> outputs, double limit) const {
-  const Target &target = scheduler.target;
+double LayerTrial::leastCycles(const Variant &variant) const {
+  const Target &target = trials.target;
   const Stage &layer = alone.stages.back();
-  double products = alone.typicalVolume(layer.extents);
-  for (auto [window, m, r] : llvm::zip(conv.windows, outputs, conv.taps)) {
-    int64_t side = alone.typical(layer.extents[window.outputLoop]);
-    products *= double(llvm::divideCeil(side, m)) * (m + r - 1) / side / r;
+  double products = alone.typicalVolume(layer.extents), weights = 1;
+  for (unsigned loop : loopsUsed(layer, conv.filter))
+    weights *= alone.typical(layer.extents[loop]);
+  for (auto [window, taps, direction] :
+       llvm::zip(conv.windows, conv.taps, variant)) {
+    int64_t side = alone.typical(layer.extents[window.outputLoop]),
+            phases = Convolution::outputPhases(window);
+    double growth =
+        double(Convolution::tapPhases(window) *
+               llvm::divideCeil(taps, direction.r) * direction.alpha()) /
+        alone.typical(layer.extents[window.tapLoop]);
+    weights *= growth;
+    products *=
+        growth * llvm::divideCeil(side, direction.m * phases) * phases / side;
   }
-  double lanes = double(target.vectorBytes) / storageBytes(conv.image->type);
-  if (products / (lanes * target.costs.fmasPerCycle * target.threads) >= limit)
-    return INFINITY;
-  auto [entry, isNew] = priced.try_emplace(
-      digest + (outputs.empty() ? "" : variantName(conv, outputs)));
+  double bytes = !conv.image->type.isInteger() ? storageBytes(conv.image->type)
+                 : variant.empty()             ? 1
+                                               : 2;
+  return bytes *
+         std::max(products / (target.vectorBytes * target.costs.fmasPerCycle),
+                  weights / target.costs.level3BytesPerCycle);
+}
+
+double LayerTrial::cycles(const Variant &variant) const {
+  auto [entry, isNew] = trials.priced.try_emplace(
+      digest + (variant.empty() ? "" : variantName(conv, variant)));
   if (!isNew)
     return entry->second;
 
   Graph trial = alone;
-  if (!outputs.empty()) {
-    Stage last = layer;
+  if (!variant.empty()) {
+    Stage last = trial.stages.back();
     trial.stages.pop_back();
-    applyWinograd(trial, last, conv, outputs, trial.stages);
+    applyWinograd(trial, last, conv, variant, centres, trial.stages);
     trial.stages.push_back(std::move(last));
     // The transform may have made its own padding.
     if (trial.readers()[trial.stages.front().result].empty())
       trial.stages.erase(trial.stages.begin());
   }
-  std::vector<RegisterTile> tiles = assignLayouts(trial, target);
-  for (const Kernel &kernel : cantFail(groupKernels(
-           {trial, tiles, target, weightBytes}, {}, scheduler.searches)))
+  std::vector<RegisterTile> tiles = assignLayouts(trial, trials.target);
+  for (const Kernel &kernel :
+       cantFail(groupKernels({trial, tiles, trials.target, trials.weightBytes},
+                             {}, trials.searches)))
     entry->second += kernel.cycles;
   return entry->second;
 }

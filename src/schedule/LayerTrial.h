@@ -1,30 +1,37 @@
 /// Prices an algorithm for one convolution by scheduling its real stages.
 #pragma once
 
-#include "rewrite/Convolution.h"
-#include "schedule/Scheduler.h"
+#include "rewrite/WinogradVariant.h"
+#include "schedule/Grouping.h"
 
 namespace tw {
 
+/// What the trials of one graph share.
+struct Trials {
+  const Target &target;
+  double weightBytes;
+  Searches searches;
+  /// The outcomes so far, for equal layers.
+  llvm::StringMap<double> priced;
+};
+
 class LayerTrial {
 public:
-  /// `earlier` are the stages before `layer`. `priced` remembers the outcomes,
-  /// for the equal layers of one graph.
+  /// `earlier` are the stages before `layer`.
   LayerTrial(const Graph &graph, ArrayRef<Stage> earlier, const Stage &layer,
-             const Convolution &conv, Scheduler &scheduler, double weightBytes,
-             llvm::StringMap<double> &priced);
+             const Convolution &conv, bool centres, Trials &trials);
 
-  /// With F(`outputs`, r), or directly where those are empty. Infinity where
-  /// the multiplications alone take longer than `limit`.
-  double cycles(ArrayRef<int> outputs, double limit) const;
+  /// The least that `variant` could take, for its multiplications and weights.
+  double leastCycles(const Variant &variant) const;
+  /// Directly where `variant` is empty.
+  double cycles(const Variant &variant) const;
 
 private:
   /// The layer and the padding before it.
   Graph alone;
   Convolution conv;
-  Scheduler &scheduler;
-  double weightBytes;
-  llvm::StringMap<double> &priced;
+  bool centres;
+  Trials &trials;
   std::string digest;
 };
 

@@ -5,6 +5,7 @@
 #include "schedule/Contiguity.h"
 #include "schedule/RegisterTiles.h"
 #include "schedule/VectorLoop.h"
+#include "schedule/Words.h"
 
 namespace tw {
 namespace {
@@ -30,6 +31,10 @@ public:
     for (Tensor &tensor : graph.tensors)
       if (tensor.role == Tensor::Part)
         tensor.layout = graph.tensors[tensor.whole].layout;
+    auto readers = graph.readers();
+    llvm::erase_if(graph.stages, [&](const Stage &stage) {
+      return adaptable.contains(stage.result) && readers[stage.result].empty();
+    });
     shareKnownTensors(graph);
     std::vector<RegisterTile> tiles;
     for (const Stage &stage : graph.stages) {
@@ -47,6 +52,8 @@ private:
         chooseVectorLoop(graph, stage, lanes, target.costs);
     bool isHeavy = stage.reduces() || stage.storesWindow();
     RegisterTile tile{loop, lanes};
+    if (loop && lanes * 4 == target.vectorBytes)
+      makeWords(stage, *loop);
     if (stage.reduces())
       tile = shapeReduction(graph, stage, target, loop);
     if (loop && isHeavy && lanes > 1)
@@ -69,6 +76,18 @@ private:
     reductionTiles[stage.result] = tile;
     if (copy)
       before->push_back(std::exchange(stage, std::move(*copy)));
+  }
+
+  void makeWords(Stage &stage, unsigned vectorLoop) {
+    size_t earlier = before->size();
+    multiplyWords(graph, stage, vectorLoop, target, adaptable, *before);
+    std::vector<Stage> added(before->begin() + earlier, before->end());
+    before->resize(earlier);
+    for (Stage &helper : added) {
+      if (helper.reduces())
+        visit(helper);
+      before->push_back(std::move(helper));
+    }
   }
 
   void setLayout(TensorId id, ArrayRef<Axis> axes) {
@@ -172,7 +191,11 @@ private:
       before->push_back(graph.makeHelper(
           stage, "transpose", graph.tensors[source].shape,
           [&](ArrayRef<Index> at) { return graph.load(source, at); }));
-      before->back().staysWithConsumer = true;
+      // The footprint of a dilated window holds far more than it reads.
+      before->back().staysWithConsumer =
+          llvm::none_of(stage.reads(), [&](Expr read) {
+            return read->id == source && read->isGuarded();
+          });
       id = before->back().result;
       graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
         if (node.kind == ExprNode::Load && node.id == source)
@@ -216,6 +239,7 @@ private:
   /// its conversions out of the innermost loop.
   void prepareRows(Stage &stage, RegisterTile &tile, Expr factor) {
     if (slidingLoad(stage, factor) || tile.reductionLoops.empty() ||
+        dotOf(stage) ||
         graph.typical(stage.extents[*tile.vectorLoop]) <= tile.width())
       return;
     unsigned inner = tile.reductionLoops.back();
@@ -258,7 +282,7 @@ private:
     Expr image = stage.reduces()
                      ? slidingLoad(stage, stage.accumulators[0].update)
                      : nullptr;
-    if (!image || usesVariable(image, *tile.vectorLoop) ||
+    if (!image || dotOf(stage) || usesVariable(image, *tile.vectorLoop) ||
         graph.typical(stage.extents[*tile.vectorLoop]) < manyChannels)
       return;
     for (auto [dimension, index] : llvm::enumerate(image->indices))

@@ -53,8 +53,13 @@ void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
   int64_t columns = graph.typical(stage.extents[*tile.vectorLoop]);
   // Each row may need an address register, and a way of the first cache.
   int64_t maxRows = columns <= tile.lanes && rowLoops.size() == 1 ? 12 : 8;
+  Target spared = target;
+  if (Expr dot = dotOf(stage)) {
+    tile.stepTime = productInstructions()[dot->id].time;
+    spared.vectorRegisters -= !productInstructions()[dot->id].accumulates;
+  }
   TileShape shape =
-      bestTileShape(target, std::min(rows, 1e6), columns, tile.lanes, maxRows);
+      bestTileShape(spared, std::min(rows, 1e6), columns, tile.lanes, maxRows);
   tile.rows = shape.rows, tile.vectors = shape.vectors;
 }
 
@@ -107,8 +112,7 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
   if (order.empty())
     return tile;
   tile.vectorLoop = order.back();
-  // A store is skipped whole, so its lanes cannot belong to different windows.
-  if (dimensionAlong(stage.stores[0].indices, order.back()))
+  if (storesVectors(stage, order.back()))
     tile.lanes = lanesFor(graph, stage, target);
   if (tile.lanes == 1)
     return tile;

@@ -20,6 +20,8 @@ struct RegisterTile {
   bool transposes = false;
   /// For a contraction, the loads that its rows and its vectors share.
   Expr columnOperand = nullptr, rowOperand = nullptr;
+  /// What one step of it takes, relative to a multiply-add of floats.
+  double stepTime = 1;
 
   int64_t width() const { return lanes * vectors; }
 };

@@ -1,4 +1,6 @@
 #include "schedule/TileSearch.h"
+#include "graph/Reduction.h"
+#include "schedule/SumOrder.h"
 #include <set>
 
 namespace tw {
@@ -21,7 +23,10 @@ public:
     bool hasColumns = tile.vectorLoop && *tile.vectorLoop < root.parallelLoops;
     if (hasColumns)
       loops.push_back(*tile.vectorLoop);
-    if (std::optional<unsigned> split = splittableLoop(graph, root, tile))
+    // Parts of a sum across lanes would add floats in another order.
+    if (std::optional<unsigned> split = splittableLoop(graph, root, tile);
+        split && (hasColumns || root.attention == Stage::Mix ||
+                  !matchReduction(root)->isFloatSum()))
       loops.push_back(*split);
     candidates.resize(root.extents.size());
     for (unsigned loop : loops)
@@ -46,6 +51,8 @@ public:
 private:
   /// From the smallest to 0, which is the whole loop.
   SmallVector<int64_t> sizesFor(unsigned loop) const {
+    if (root.attention == Stage::Mix && loop == root.keyLoop)
+      return {keyBlockOf(root)};
     int64_t granule = model.granule(loop);
     // An elastic tile that outgrows its loop spreads along the next.
     bool isOpen = isElastic(root, loop, granule);
@@ -75,7 +82,7 @@ private:
     // Partial sums along a loop of unknown length keep its operands in cache.
     // Left whole, any other would make the scratch as large, and no tasks.
     bool mustTile = root.extents[loop].bounds().high == Bounds::infinity &&
-                    loop >= root.parallelLoops && !root.attention;
+                    loop >= root.parallelLoops;
     if (!(mustTile || isOpen) || all.empty())
       all.push_back(0);
     return all;

@@ -1,4 +1,5 @@
 #include "schedule/Traffic.h"
+#include "schedule/Contiguity.h"
 #include "schedule/Throughput.h"
 
 namespace tw {
@@ -40,6 +41,13 @@ SmallVector<Stream, 0> streamsFor(const Setting &setting, const Kernel &kernel,
   return streams;
 }
 
+/// The size of the tiles that `span` is one of, or 0.
+int64_t blockOf(const Span &span) {
+  bool isTile =
+      span.offset.terms().size() == 1 && span.offset.constantPart() == 0;
+  return isTile ? std::max<int64_t>(span.offset.terms()[0].coefficient, 0) : 0;
+}
+
 } // namespace
 
 void chooseStreams(const Setting &setting, Kernel &kernel) {
@@ -54,24 +62,35 @@ void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
     for (const Step &step : planned.plan.steps) {
       const RegisterTile &tile =
           schedule.registerTiles[kernel.stages[step.node]];
-      if (!tile.columnOperand)
+      if (!tile.columnOperand || tile.reductionLoops.empty())
         continue;
       Tensor &weights = graph.tensors[tile.columnOperand->id];
-      const Span &columns = step.tile[*tile.vectorLoop];
       if (weights.role != Tensor::Folded ||
           readers[tile.columnOperand->id].size() > 1 ||
-          !weights.layout.isBlocked() || columns.offset.terms().size() != 1 ||
-          columns.offset.constantPart() != 0)
+          !weights.layout.isBlocked())
         continue;
       SmallVector<Axis, 4> axes(weights.layout.axes);
-      Axis *panels =
-          llvm::find_if(axes, [](const Axis &axis) { return axis.step != 1; });
-      int64_t block = columns.offset.terms()[0].coefficient;
-      if (panels == axes.begin() || panels == axes.end() || block <= 0 ||
-          block % tile.width())
+      size_t panels =
+          llvm::find_if(axes, [](const Axis &axis) { return axis.step != 1; }) -
+          axes.begin();
+      if (panels == axes.size())
         continue;
-      panels->count = block / panels->step;
-      axes.insert(axes.begin(), {panels->dimension, block});
+      // Another version would have to divide at each step of its sums.
+      int64_t part = kernel.versions.empty()
+                         ? blockOf(step.tile[tile.reductionLoops.front()])
+                         : 0;
+      if (Axis &depth = axes[panels + 1];
+          part && !depth.count &&
+          depth.dimension == dimensionAlong(tile.columnOperand->indices,
+                                            tile.reductionLoops.front())) {
+        depth.count = part;
+        axes.insert(axes.begin() + panels++, {depth.dimension, part});
+      }
+      if (int64_t block = blockOf(step.tile[*tile.vectorLoop]);
+          panels && block && block % tile.width() == 0) {
+        axes[panels].count = block / axes[panels].step;
+        axes.insert(axes.begin(), {axes[panels].dimension, block});
+      }
       weights.layout = Layout::dense(axes, weights.shape);
     }
   }

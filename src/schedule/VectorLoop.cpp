@@ -74,7 +74,7 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
   const Tensor &result = graph.tensors[stage.result];
   ArrayRef<Index> stored = stage.stores[0].indices;
   outputs *= stage.stores.size();
-  if (!dimensionAlong(stored, loop))
+  if (!storesVectors(stage, loop))
     return cost + outputs * costs.gatherPerLane * 2;
   if (result.role == Tensor::Output &&
       strideAlong(result.layout, stored, loop, lanes) != Stride::Unit)

@@ -144,6 +144,20 @@ WinogradMatrices accurateMatrices(int m, int r) {
   return generateMatrices(m, r, points, scaling);
 }
 
+WinogradMatrices wholeMatrices(int m, int r) {
+  std::vector<Rational> points = {0, 1, -1, 2, -2, 3, -3};
+  points.resize(m + r - 2);
+  int64_t common = 1;
+  for (size_t point = 0; point < points.size(); ++point)
+    common = std::lcm(common, valueAtOwnPoint(points, point).numerator());
+  WinogradScaling scaling{.scale = {1, common}};
+  for (size_t point = 0; point <= points.size(); ++point) {
+    scaling.at.push_back(common / valueAtOwnPoint(points, point));
+    scaling.g.push_back(1);
+  }
+  return generateMatrices(m, r, points, scaling);
+}
+
 WinogradMatrices linalgMatrices(int m, int r) {
   if (m == 2 && r == 3)
     return generateMatrices(m, r, {0, -1, 1},

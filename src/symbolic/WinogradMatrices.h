@@ -59,6 +59,9 @@ constexpr int maxWinogradAlpha = 8;
 /// holds powers of the points, B^T monic polynomials, and `scale` is one.
 WinogradMatrices accurateMatrices(int m, int r);
 
+/// Matrices of small whole numbers. All divisions are left to `scale`.
+WinogradMatrices wholeMatrices(int m, int r);
+
 /// The matrices that define the `linalg.winograd_*_transform` ops, which exist
 /// for F(2, 3), F(4, 3) and F(2, 5).
 WinogradMatrices linalgMatrices(int m, int r);

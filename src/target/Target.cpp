@@ -41,6 +41,26 @@ void readHostCache(int name, int64_t &bytes) {
     bytes = found;
 }
 
+std::vector<Product> productsOf(const llvm::MCSubtargetInfo &info) {
+  // LLVM treats a feature of another architecture as a fatal error.
+  auto has = [&](StringRef features) {
+    return llvm::all_of(llvm::split(features, ','), [&](StringRef wanted) {
+      return llvm::any_of(
+          info.getAllProcessorFeatures(), [&](const auto &each) {
+            return wanted.substr(1) == each.Key && info.hasFeature(each.Value);
+          });
+    });
+  };
+  std::vector<Product> products;
+  for (auto [row, instruction] : llvm::enumerate(productInstructions()))
+    for (int width = 3; width-- > 0;)
+      if (llvm::any_of(llvm::split(instruction.features[width], ' '), has)) {
+        products.push_back({unsigned(row), 16 << width});
+        break;
+      }
+  return products;
+}
+
 int defaultThreads() {
   int count = 0;
   const char *text = getenv("TILEWRIGHT_NUM_THREADS");
@@ -87,6 +107,7 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
     return llvm::createStringError("unknown CPU '" + cpu + "' for " +
                                    wanted.getArchName());
 
+  target.products = productsOf(*info);
   target.hasFma = !target.isX86 || info->checkFeatures("+fma");
   target.widensHalves = !target.isX86 || info->checkFeatures("+f16c");
   if (!target.isX86) {

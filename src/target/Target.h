@@ -3,6 +3,7 @@
 
 #include "support/Mlir.h"
 #include "target/Costs.h"
+#include "target/Products.h"
 #include "llvm/Support/Error.h"
 #include <string>
 
@@ -23,6 +24,7 @@ struct Target {
   /// Whether one instruction widens a vector of f16.
   bool widensHalves = true;
   Costs costs;
+  std::vector<Product> products;
 
   static constexpr int64_t cacheLineBytes = 64;
 
