@@ -55,6 +55,8 @@ struct Options {
   /// Sizes or ranges to make the code for, as `--shape` takes them:
   /// `batch=1,sequence=1..512`. Other sizes are then refused.
   std::string sizes = {};
+  /// `int8` and `int4` let the compiler round the constant factors of products.
+  std::string weights = "exact";
 };
 
 /// Compiled code. Copies share it, and any number of threads may call it.

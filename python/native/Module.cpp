@@ -139,17 +139,19 @@ NB_MODULE(_native, module) { // NOLINT
       "compile",
       [](std::optional<nb::bytes> program, const std::string &name,
          const std::string &entry, nb::bytes schedule,
-         const std::string &winograd, int threads, const std::string &sizes) {
+         const std::string &winograd, int threads, const std::string &sizes,
+         const std::string &weights) {
         std::string_view source;
         if (program)
           source = {program->c_str(), program->size()};
         Options options{entry,    {schedule.c_str(), schedule.size()},
                         winograd, threads,
-                        {},       sizes};
+                        {},       sizes,
+                        weights};
         nb::gil_scoped_release released;
         return program ? compile(source, options, name)
                        : compileFile(name, options);
       },
       nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-      nb::arg());
+      nb::arg(), nb::arg());
 }

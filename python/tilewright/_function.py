@@ -32,8 +32,9 @@ class _Recipe(NamedTuple):
     schedule: bytes
     winograd: str
     threads: int
-    # Pickles of version 0.1 end before this field.
+    # Pickles of version 0.1 end before these fields.
     sizes: str = ""
+    weights: str = "exact"
 
 
 def _compile(recipe: _Recipe) -> _native.Function:
@@ -119,13 +120,15 @@ def compile(
     winograd: str = "auto",
     threads: int | None = None,
     shapes: _sizes.Shapes | None = None,
+    weights: str = "exact",
 ) -> Function:
     """Compiles MLIR text, bytecode or an ONNX model, in memory or at a path, for this CPU.
 
     The options are those of the `tilewright` command. Raises `Error`, with the diagnostic, where it is refused.
     """
     script = bytes(_read(schedule)[0]) if schedule else b""
-    recipe = _Recipe(*_read(program), entry or "", script, winograd, threads or 0, _sizes.spell(shapes or ()))
+    sizes = _sizes.spell(shapes or ())
+    recipe = _Recipe(*_read(program), entry or "", script, winograd, threads or 0, sizes, str(weights))
     code = _compile(recipe)
     if code.warnings:
         warnings.warn(code.warnings.rstrip(), stacklevel=2)

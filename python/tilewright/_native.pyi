@@ -25,6 +25,14 @@ class Function:
 def load(saved: bytes, /) -> Function | None: ...
 def map_file(path: str, /) -> NDArray[Any]: ...
 def compile(
-    program: bytes | None, name: str, entry: str, schedule: bytes, winograd: str, threads: int, sizes: str, /
+    program: bytes | None,
+    name: str,
+    entry: str,
+    schedule: bytes,
+    winograd: str,
+    threads: int,
+    sizes: str,
+    weights: str,
+    /,
 ) -> Function:
     """Without a program, `name` is its path."""

@@ -61,9 +61,11 @@ class InferenceSession:
         provider_options: object = None,
         *,
         shapes: _sizes.Shapes | None = None,
+        weights: str = "exact",
     ) -> None:
         self._options = sess_options or SessionOptions()
-        self._function = _function.compile(path_or_bytes, threads=self._options.intra_op_num_threads, shapes=shapes)
+        threads = self._options.intra_op_num_threads
+        self._function = _function.compile(path_or_bytes, threads=threads, shapes=shapes, weights=weights)
         self._inputs = [value.name for value in self._function._code.arguments]
         self._outputs = [value.name for value in self._function._code.results]
 

@@ -45,6 +45,7 @@ Compiled compileOrThrow(Source program, const tilewright::Options &given) {
     compiler.options = {.entry = given.entry,
                         .threads = given.threads,
                         .winograd = given.winograd,
+                        .weights = given.weights,
                         .shapes = given.shapes,
                         .sizes = given.sizes};
     compiled = compiler.obtain(std::move(sources));

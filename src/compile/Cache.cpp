@@ -95,7 +95,7 @@ std::string Cache::key(ArrayRef<const llvm::MemoryBuffer *> sources,
   for (const std::string &field :
        {std::string(twBuildIdentity), machineIdentity(), options.entry,
         options.name, options.cpu, options.triple, options.winograd,
-        options.sizes, std::to_string(options.threads),
+        options.weights, options.sizes, std::to_string(options.threads),
         std::to_string(options.lanes), std::to_string(int(options.emit)),
         std::to_string(options.isForC)})
     add(field);

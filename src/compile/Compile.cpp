@@ -194,6 +194,10 @@ private:
 
 } // namespace
 
+bool isWeightsChoice(StringRef text) {
+  return llvm::is_contained({"exact", "int8", "int4"}, text);
+}
+
 FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
                             ModuleOp schedule) {
   Location nowhere = UnknownLoc::get(module.getContext());
@@ -209,6 +213,9 @@ FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
     if (!isWinogradChoice(choice))
       return emitError(nowhere)
              << "unknown Winograd variant '" << choice << "'";
+  if (!isWeightsChoice(options.weights))
+    return emitError(nowhere) << "weights must be exact, int8 or int4, not '"
+                              << options.weights << "'";
   return Pipeline(options, std::move(*target)).run(module, schedule);
 }
 

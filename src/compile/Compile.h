@@ -26,6 +26,8 @@ struct CompileOptions {
   int threads = 0;
   /// `auto`, `off`, or a variant such as `F_4_3`.
   std::string winograd = "auto";
+  /// `exact`, or `int8` or `int4` to round the constant factors of products.
+  std::string weights = "exact";
   /// The vector width to schedule for, in f32 lanes. 0 means the CPU's own.
   int lanes = 0;
   /// Choices that replace the scheduler's.
@@ -45,6 +47,9 @@ struct CompileOptions {
   /// Told what is being done, and how much of it is done.
   std::function<void(StringRef phase, size_t done, size_t total)> progress;
 };
+
+/// Whether `CompileOptions::weights` may be `text`.
+bool isWeightsChoice(StringRef text);
 
 struct Compiled {
   Signature signature;

@@ -249,6 +249,16 @@ def test_a_pickle_of_format_1_opens():
     assert pickle.loads(stored)(2.5) == 2.5
 
 
+def test_the_choice_of_weights_is_checked_cached_and_pickled(tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
+    with pytest.raises(tilewright.Error, match="weights must be exact, int8 or int4, not 'int3'"):
+        tilewright.compile(DOUBLE_IN_PLACE, weights="int3")
+    tilewright.compile(DOUBLE_IN_PLACE)
+    f = tilewright.compile(DOUBLE_IN_PLACE, weights="int8")
+    assert len(list(tmp_path.iterdir())) == 2
+    assert pickle.loads(pickle.dumps(f))._recipe.weights == "int8"
+
+
 def test_a_saved_schedule_is_read():
     schedule = "module attributes {tilewright.schedule = {version = 1, kernels = {absent = {}}}} {}"
     with pytest.warns(UserWarning, match="no kernel has the root 'absent'"):

@@ -45,6 +45,12 @@ Session::Session(CommandLine &line)
                         ? ""
                         : "auto, off, or a variant such as F_4_3 or F_2x4_3";
            });
+  line.add("--weights KIND",
+           "exact (default), or round the constants of products: int8, int4",
+           [this](StringRef text) {
+             options.weights = text;
+             return isWeightsChoice(text) ? "" : "exact, int8 or int4";
+           });
   line.add("--threads N",
            "threads (default: TILEWRIGHT_NUM_THREADS, else every core)",
            [this](StringRef text) {
