@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "schedule/KernelPlan.h"
 #include "schedule/SumOrder.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace tw {
 namespace {
@@ -33,7 +34,8 @@ BlockEmitter::BlockEmitter(KernelContext &context, Evaluator &evaluator,
     : context(context), e(context.emitter), evaluator(evaluator),
       stage(evaluator.stage), tile(tile), walks(walks), partial(partial),
       reduction(matchReduction(stage)),
-      acrossLanes(tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops) {}
+      acrossLanes(tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops),
+      groupScale(tile.columnOperand ? groupScaleOf(stage) : nullptr) {}
 
 void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
   if (stage.storesWindow()) {
@@ -160,10 +162,38 @@ Values BlockEmitter::reduceInChunks(ArrayRef<Point> points,
                 });
 }
 
+/// The terms that share a scale are summed without it.
+Values BlockEmitter::reduceGroup(ArrayRef<Point> points,
+                                 ArrayRef<Walk> remaining, Values sums,
+                                 RunHook hook) {
+  Expr scale = groupScale;
+  ExprNode unscaled = *reduction->term;
+  for (Expr &factor : unscaled.operands)
+    if (factor->is<arith::MulFOp>() && factor->operands[1] == scale)
+      factor = factor->operands[0];
+  llvm::SaveAndRestore inside(groupScale, Expr());
+  llvm::SaveAndRestore term(reduction->term,
+                            context.graph.pool.intern(std::move(unscaled)));
+  Values parts =
+      reduce(llvm::to_vector(points), remaining, start(points, true), hook);
+  for (auto [point, part, sum] : llvm::zip_equal(points, parts, sums))
+    sum = e.create<LLVM::FMulAddOp>(
+        part,
+        evaluator.evaluate(evaluator.instantiate(scale, point)[0], point.lanes),
+        sum);
+  return sums;
+}
+
 Values BlockEmitter::reduce(SmallVector<Point> points, ArrayRef<Walk> remaining,
                             Values sums, RunHook hook) {
   if (std::optional<int64_t> chunk = chunkFor(remaining))
     return reduceInChunks(points, remaining, *chunk, sums, hook);
+  if (groupScale && llvm::none_of(remaining, [&](const Walk &walk) {
+        return llvm::any_of(walk.loops, [&](unsigned loop) {
+          return usesVariable(groupScale, loop);
+        });
+      }))
+    return reduceGroup(points, remaining, sums, hook);
   const Walk &walk = remaining.front();
   if (remaining.size() == 1)
     return acrossLanes ? reduceAcrossLanes(points, walk, sums)
@@ -185,7 +215,7 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
                      : points.size() < 16                      ? 4
                                                                : 2;
   // Rows of unknown number have code for every height, and seldom run the low.
-  if (hasEveryHeight)
+  if (hasEveryHeight && tile.rows > 1)
     if (int64_t missing =
             tile.rows - llvm::count_if(points, [&](const Point &point) {
               return point.loops[*tile.vectorLoop] ==
@@ -194,6 +224,10 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
       unrolled = std::min<int64_t>(unrolled, missing == 1 ? 2 : 1);
   if (extent && *extent > 0 && *extent <= 7 &&
       *extent * nodes <= maxUnrolledNodes)
+    unrolled = *extent;
+  // The fields of a word come out by constant shifts.
+  if (extent == 8 && tile.columnOperand &&
+      !usesVariable(tile.columnOperand, walk.loops.back()))
     unrolled = *extent;
   auto run = [&](const Index &first, int64_t length, Values carried) {
     for (int64_t step = 0; step < length; ++step)

@@ -40,6 +40,8 @@ private:
                 RunHook hook);
   Values reduceInChunks(ArrayRef<Point> points, ArrayRef<Walk> walks,
                         int64_t chunk, Values sums, RunHook hook);
+  Values reduceGroup(ArrayRef<Point> points, ArrayRef<Walk> walks, Values sums,
+                     RunHook hook);
   Values reduceInnermost(ArrayRef<Point> points, const Walk &walk, Values sums,
                          RunHook hook);
   Values reduceAcrossLanes(ArrayRef<Point> points, const Walk &walk,
@@ -66,6 +68,7 @@ private:
   std::optional<Reduction> reduction;
   /// The vector loop belongs to the reduction.
   bool acrossLanes;
+  Expr groupScale;
 };
 
 } // namespace tw

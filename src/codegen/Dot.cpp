@@ -50,7 +50,13 @@ Value emitDot(Emitter &e, const Target &target, Expr dot, Value sums,
     terms = call(
         productInstructions().front(), sums.getType(),
         {terms, splat(e, terms.getType(), e.builder.getI16IntegerAttr(1))});
-  return e.create<arith::AddIOp>(sums, terms);
+  // Left free, LLVM regroups these additions until the sums spill.
+  return e
+      .create<LLVM::InlineAsmOp>(
+          sums.getType(), Value(e.create<arith::AddIOp>(sums, terms)), "",
+          "=v,0", /*has_side_effects=*/true,
+          /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
 }
 
 } // namespace tw

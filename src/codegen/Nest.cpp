@@ -44,7 +44,7 @@ public:
                 return body(first, vectors), Values();
               });
         };
-    forOuterLoops(origin, outerLoops, [&](const Point &point) {
+    auto emitBlocks = [&](const Point &point) {
       if (rowsOutside)
         forRows([&](const Index &row, int64_t height) {
           forColumns([&](const Index &column, ArrayRef<Lanes> vectors) {
@@ -57,6 +57,14 @@ public:
             emitBlock(block, point, {row, height, column, vectors}, true);
           });
         });
+    };
+    forOuterLoops(origin, outerLoops, [&](const Point &point) {
+      if (!block.hasEveryHeight || !mayStreamForOneRow())
+        return emitBlocks(point);
+      e.branch(
+          e.isEqual(rows.extent, 1),
+          [&] { return emitLoneRow(block, point), Values(); },
+          [&] { return emitBlocks(point), Values(); });
     });
   }
 
@@ -206,6 +214,27 @@ private:
       }
   }
 
+  bool mayStreamForOneRow() const {
+    const Tensor &weights = context.graph.tensors[registers.columnOperand->id];
+    return registers.vectors < 4 && weights.isKnown() &&
+           isFarAway(registers.columnOperand->id) && !stage.isAdded &&
+           !slidingLoad(stage, stage.accumulators[0].update) &&
+           context.graph.typical(stage.extents[registers.rowLoops.back()],
+                                 Few) <= 8;
+  }
+
+  /// One row has too few sums to hide their latency, unless it takes several
+  /// panels at once.
+  void emitLoneRow(BlockEmitter &block, const Point &corner) {
+    int64_t panels = 8 / registers.vectors;
+    forEachColumnBlock(
+        e, columns.extent, registers.lanes, panels * registers.vectors, {},
+        [&](const Index &first, ArrayRef<Lanes> vectors, Values) {
+          return emitBlock(block, corner, {0, 1, first, vectors}, false),
+                 Values();
+        });
+  }
+
   bool isFarAway(TensorId id) const {
     const Tensor &tensor = context.graph.tensors[id];
     return !context.bufferOf(id).isScratch() &&
@@ -279,14 +308,23 @@ private:
     int64_t bytes = storageBytes(weights->type),
             panel = registers.width() * bytes;
     for (const Walk &walk : reduction)
-      panel *= std::min<int64_t>(walk.extent.bounds().high, 1 << 14);
+      if (usesVariable(weights, walk.loops.back()))
+        panel *= std::min<int64_t>(walk.extent.bounds().high, 1 << 14);
 
     Index height = max(rowCounts ? Index(rowCounts->back()) : rows.extent, 1);
     Index blocks = ceilDiv(height, registers.rows);
-    // Memory serves several streams faster than one.
-    Index streams = max(ceilDiv(steps * registers.width() * bytes,
-                                blocks * Target::cacheLineBytes),
-                        1);
+    // Memory serves several streams faster than one. Where the blocks are not
+    // known, a low one is taken to be alone.
+    int64_t lines = llvm::divideCeil(steps * registers.width() * bytes,
+                                     Target::cacheLineBytes);
+    if (!usesVariable(weights, reduction.back().loops.back()))
+      lines = llvm::divideCeil(lines, steps);
+    int64_t streams =
+        blocks.constant() ? llvm::divideCeil(lines, *blocks.constant()) : 1;
+    int64_t neighbours =
+        blocks.constant()
+            ? 1
+            : llvm::divideCeil(lines, at.height == registers.rows ? 2 : 1);
     Index share = floorDiv(panel, streams);
     Index ahead =
         address(start) * bytes + panel + at.row * floorDiv(share, height);
@@ -294,16 +332,13 @@ private:
     for (const Index::Term &term : covered.terms())
       ahead = ahead + ceilDiv(term.coefficient, blocks * streams) *
                           Index::of({1, term.atoms});
-    auto fetch = [&](const Index &stream) {
-      evaluator.memory.prefetch(
-          e.pointer(buffer.base, ahead + stream * share, 1), false,
-          /*locality=*/2);
-    };
-    if (std::optional<int64_t> count = streams.constant())
-      llvm::for_each(llvm::seq(*count), fetch);
-    else
-      fetch(0),
-          e.loop(streams - 1, [&](const Index &later) { fetch(later + 1); });
+    for (int64_t stream = 0; stream < streams; ++stream)
+      for (int64_t line = 0; line < neighbours; ++line)
+        evaluator.memory.prefetch(
+            e.pointer(buffer.base,
+                      ahead + stream * share + line * Target::cacheLineBytes,
+                      1),
+            false, /*locality=*/2);
   }
 
   void emitBlock(BlockEmitter &block, const Point &corner, const Position &at,

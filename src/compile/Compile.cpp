@@ -110,6 +110,7 @@ private:
 
   LogicalResult scheduleGraphs(ProgramBuilder &program) {
     Scheduler scheduler(target, options.winograd, options.decisions);
+    scheduler.weights = options.weights;
     scheduler.instruments = instruments;
     scheduler.remark = [&](const Stage &stage, StringRef text) {
       emitRemark(*loc) << stage.name << " at " << stage.sources.back().location

@@ -90,6 +90,20 @@ std::optional<Contraction> matchContraction(const Stage &stage) {
   return contraction;
 }
 
+Expr groupScaleOf(const Stage &stage) {
+  if (std::optional<Contraction> contraction = matchContraction(stage))
+    for (Expr factor : contraction->factors)
+      if (factor->is<arith::MulFOp>() &&
+          llvm::any_of(nodesOf(factor->operands[0]), [](Expr node) {
+            return node->is<arith::SIToFPOp, arith::UIToFPOp>();
+          }))
+        if (SmallVector<unsigned> loops = loopsUsed(stage, factor->operands[1]);
+            !loops.empty() && loops.back() >= stage.parallelLoops &&
+            loops.back() + 1 < stage.extents.size())
+          return factor->operands[1];
+  return nullptr;
+}
+
 Expr dotOf(const Stage &stage) {
   std::optional<Reduction> sum = matchReduction(stage);
   return sum && sum->term->kind == ExprNode::Dot ? sum->term : nullptr;

@@ -22,6 +22,11 @@ struct Contraction {
 };
 std::optional<Contraction> matchContraction(const Stage &stage);
 
+/// Of a contraction with a factor `x * scale`, where the scale serves a group
+/// of terms: it varies with the sum, but not with its last loop. Otherwise
+/// null.
+Expr groupScaleOf(const Stage &stage);
+
 /// The term of a contraction that multiplies words, or null.
 Expr dotOf(const Stage &stage);
 

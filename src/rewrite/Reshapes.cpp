@@ -18,6 +18,20 @@ void forEachDivision(const Index &index,
     }
 }
 
+void splitLoop(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
+  stage.extents[loop] = floorDiv(stage.extents[loop], inner);
+  stage.extents.insert(stage.extents.begin() + loop + 1, inner);
+  stage.parallelLoops += loop < stage.parallelLoops;
+  SmallVector<Index, 4> old = stage.loops();
+  old[loop] = old[loop] * inner + old[loop + 1];
+  old.erase(old.begin() + loop + 1);
+  graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+    for (Index &index : node.indices)
+      index = atLoops(index, old);
+    return nullptr;
+  });
+}
+
 class Splitter {
 public:
   explicit Splitter(Graph &graph) : graph(graph), readers(graph.readers()) {}
@@ -74,17 +88,7 @@ private:
 
   void split(Stage &stage, unsigned loop, int64_t inner) {
     bool isParallel = loop < stage.parallelLoops;
-    stage.extents[loop] = floorDiv(stage.extents[loop], inner);
-    stage.extents.insert(stage.extents.begin() + loop + 1, inner);
-    stage.parallelLoops += isParallel;
-    SmallVector<Index, 4> old = stage.loops();
-    old[loop] = old[loop] * inner + old[loop + 1];
-    old.erase(old.begin() + loop + 1);
-    graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
-      for (Index &index : node.indices)
-        index = atLoops(index, old);
-      return nullptr;
-    });
+    splitLoop(graph, stage, loop, inner);
     if (!isParallel)
       return;
 
@@ -109,6 +113,10 @@ private:
 };
 
 } // namespace
+
+void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
+  splitLoop(graph, stage, loop, inner);
+}
 
 void splitReshapedLoops(Graph &graph) {
   Splitter splitter(graph);

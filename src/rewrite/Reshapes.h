@@ -10,4 +10,7 @@ namespace tw {
 /// ops around it, and fuses with them.
 void splitReshapedLoops(Graph &graph);
 
+/// Makes two loops of a `loop` of the reduction, which `inner` divides.
+void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner);
+
 } // namespace tw

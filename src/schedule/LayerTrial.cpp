@@ -66,7 +66,9 @@ LayerTrial::LayerTrial(const Graph &graph, ArrayRef<Stage> earlier,
 double LayerTrial::leastCycles(const Variant &variant) const {
   const Target &target = trials.target;
   const Stage &layer = alone.stages.back();
-  double products = alone.typicalVolume(layer.extents), weights = 1;
+  double products = std::sqrt(alone.typicalVolume(layer.extents) *
+                              alone.typicalVolume(layer.extents, Few)),
+         weights = 1;
   for (unsigned loop : loopsUsed(layer, conv.filter))
     weights *= alone.typical(layer.extents[loop]);
   for (auto [window, taps, direction] :
@@ -106,11 +108,15 @@ double LayerTrial::cycles(const Variant &variant) const {
       trial.stages.erase(trial.stages.begin());
   }
   std::vector<RegisterTile> tiles = assignLayouts(trial, trials.target);
-  for (const Kernel &kernel :
-       cantFail(groupKernels({trial, tiles, trials.target, trials.weightBytes},
-                             {}, trials.searches)))
-    entry->second += kernel.cycles;
-  return entry->second;
+  Setting setting{trial, tiles, trials.target, trials.weightBytes};
+  double typical = 0, few = 0;
+  for (Kernel &kernel : cantFail(groupKernels(setting, {}, trials.searches))) {
+    typical += kernel.cycles;
+    if (!trial.symbols.empty())
+      CostModel(setting, kernel.stages).estimate(kernel, Few);
+    few += kernel.cycles;
+  }
+  return entry->second = std::sqrt(few * typical);
 }
 
 } // namespace tw

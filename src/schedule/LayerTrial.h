@@ -23,7 +23,8 @@ public:
 
   /// The least that `variant` could take, for its multiplications and weights.
   double leastCycles(const Variant &variant) const;
-  /// Directly where `variant` is empty.
+  /// Directly where `variant` is empty. One set of weights serves every size,
+  /// so for dynamic extents it is the geometric mean over few and typical.
   double cycles(const Variant &variant) const;
 
 private:

@@ -252,6 +252,17 @@ private:
   void prepareColumns(Stage &stage, RegisterTile &tile, Expr factor) {
     if (slidingLoad(stage, factor))
       return;
+    // Weights in groups are packed as they are stored, and their scales beside
+    // them.
+    if (Expr scale = groupScaleOf(stage);
+        scale && graph.isKnown(factor) &&
+        llvm::is_contained(factor->operands, scale)) {
+      for (Expr node : nodesOf(factor))
+        if (node->kind == ExprNode::Load &&
+            usesVariable(node, *tile.vectorLoop))
+          packColumns(stage, tile, node);
+      return;
+    }
     if (Expr core = narrowCore(graph, stage, factor);
         graph.isKnown(factor) && (target.widensHalves || !core->type.isF16()))
       factor = core;
@@ -271,9 +282,14 @@ private:
         (rows <= 2 * tile.rows || 2 * bytes <= target.level1Bytes);
     if (isCheapAsItIs && !isKnownSlice(graph, factor))
       return;
+    packColumns(stage, tile, factor);
+  }
+
+  void packColumns(Stage &stage, const RegisterTile &tile, Expr factor) {
     // A lone row is bound by memory, which serves several streams faster.
     int64_t panelVectors = tile.vectors == 8 ? 2 : tile.vectors;
-    arrange(stage, factor, loops, panelVectors * tile.lanes, "pack");
+    arrange(stage, factor, walkOrder(stage, tile, factor, tile.vectorLoop),
+            panelVectors * tile.lanes, "pack");
   }
 
   /// A product over many channels runs best with them next to each other.

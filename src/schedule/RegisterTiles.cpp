@@ -150,7 +150,8 @@ SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
                                         const RegisterTile &tile) {
   auto loops = llvm::to_vector<4>(
       llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()));
-  if (!matchReduction(stage))
+  if (!matchReduction(stage) ||
+      (groupScaleOf(stage) && tile.vectorLoop < stage.parallelLoops))
     return loops;
   // Constants are packed to suit the other operand.
   Expr update = stage.accumulators[0].update,

@@ -3,11 +3,17 @@
 #include "rewrite/Simplify.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Layouts.h"
+#include "schedule/NarrowWeights.h"
 #include "schedule/Regimes.h"
 #include "schedule/Traffic.h"
 
 namespace tw {
 namespace {
+
+llvm::Error weightsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
+  narrowWeights(graph, scheduler.target, scheduler.weights);
+  return llvm::Error::success();
+}
 
 llvm::Error algorithmsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
   makeNamesUnique(graph);
@@ -55,7 +61,8 @@ llvm::Error kernelsPass(Scheduler &scheduler, Graph &graph,
 constexpr struct {
   StringLiteral name;
   llvm::Error (*run)(Scheduler &, Graph &, Schedule &);
-} decisions[] = {{"algorithms", algorithmsPass},
+} decisions[] = {{"weights", weightsPass},
+                 {"algorithms", algorithmsPass},
                  {"layouts", layoutsPass},
                  {"kernels", kernelsPass}};
 

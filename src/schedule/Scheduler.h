@@ -20,6 +20,8 @@ public:
 
   const Target &target;
   std::string winograd;
+  /// `exact`, or what constant factors may be rounded to.
+  std::string weights = "exact";
   Decisions given, made;
   Searches searches;
   Instruments instruments;
