@@ -49,31 +49,12 @@ Value safeDivisor(Emitter &e, Expr node, Value dividend, Value divisor) {
   return e.create<SelectOp>(traps, number(APInt(width, 1)), divisor);
 }
 
-/// Such as `x * x * x` for a cube.
-Value emitSmallPower(Emitter &e, Expr node, Value base) {
-  Attribute attribute = node->operands[1]->value;
-  if (node->operands[1]->kind != ExprNode::Constant)
-    return nullptr;
-  double exponent = isa<FloatAttr>(attribute)
-                        ? cast<FloatAttr>(attribute).getValueAsDouble()
-                        : cast<IntegerAttr>(attribute).getInt();
-  if (exponent != std::floor(exponent) || exponent < 1 || exponent > 4)
-    return nullptr;
-  Value power = base;
-  for (int factors = 1; factors < exponent; ++factors)
-    power = e.create<MulFOp>(power, base);
-  return power;
-}
-
 Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
                 Values operands) {
   bool hasConstant = llvm::any_of(
       node->operands, [](Expr x) { return x->kind == ExprNode::Constant; });
   if (target.isX86 && node->is<MaximumFOp, MinimumFOp>() && !hasConstant)
     return emitExtremum(e, node, operands[0], operands[1]);
-  if (node->is<math::PowFOp, math::FPowIOp>())
-    if (Value power = emitSmallPower(e, node, operands[0]))
-      return power;
   if (Value result = emitMathFunction(e, target.hasFma, node, operands))
     return result;
   if (node->is<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp, CeilDivUIOp,
@@ -106,7 +87,7 @@ Value emitOp(Emitter &e, const Target &target, Expr node, ValueRange given) {
   bool isNarrow =
       isa<FloatType>(node->type) && node->type.getIntOrFloatBitWidth() < 32;
   if (!isNarrow || (node->op->getDialectNamespace() != "math" &&
-                    !node->is<MaximumFOp, MinimumFOp>()))
+                    !node->is<MaximumFOp, MinimumFOp, RemFOp>()))
     return emitPlain(e, target, node, type, operands);
   Type wide = shapedLike(type, e.builder.getF32Type());
   for (Value &operand : operands)

@@ -1,5 +1,4 @@
-/// Branch-free exp, log, tanh, erf and pow, within a few units in the last
-/// place, and with libm's answers for NaN, infinities and zeros.
+/// Vector code for the ops of `math` that no instruction computes.
 #pragma once
 
 #include "codegen/Emitter.h"
@@ -9,7 +8,7 @@ namespace tw {
 /// Whether `node` becomes a long chain of steps on its one operand.
 bool isLongFunction(Expr node);
 
-/// Null where `node` is left to libm or to an instruction.
+/// Null where `node` is left to an instruction. Floats are f32 or f64.
 Value emitMathFunction(Emitter &emitter, bool hasFma, Expr node,
                        ValueRange operands);
 
