@@ -37,6 +37,22 @@ void lowerScans(ModuleOp module) {
     (void)applyOpPatternsGreedily(scans, std::move(patterns));
 }
 
+/// Upstream computes these two as their names say, which loses small arguments.
+void leaveToLibm(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (isa<math::ExpM1Op, math::Log1pOp>(op))
+      ops.push_back(op);
+  });
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  if (!ops.empty())
+    (void)applyOpPatternsGreedily(
+        ops, std::move(patterns),
+        GreedyRewriteConfig().setStrictness(
+            GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
 /// A failed assertion ends the call, and leaves the host running.
 void lowerAsserts(ModuleOp module) {
   module.walk([&](cf::AssertOp op) {
@@ -125,6 +141,7 @@ LogicalResult lowerHost(ModuleOp module) {
 
   lowerReshapes(module);
   lowerScans(module);
+  leaveToLibm(module);
   PassManager passes(module.getContext());
   passes.addPass(bufferization::createLowerDeallocationsPass());
   passes.addPass(createConvertBufferizationToMemRefPass());

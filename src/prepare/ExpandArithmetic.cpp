@@ -79,34 +79,11 @@ Value floatLike(ImplicitLocOpBuilder &b, Value like, double value) {
                      b.getFloatAttr(getElementTypeOrSelf(like), value)));
 }
 
-// Upstream computes these two as their names say, which loses small arguments.
-// Here a ratio near 1 makes up for the rounding of `u`.
-
-Value expand(OpBuilder &builder, math::Log1pOp op) {
-  using namespace arith;
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
-  Value x = op.getOperand(), one = floatLike(b, x, 1);
-  Value u = AddFOp::create(b, x, one), kept = SubFOp::create(b, u, one);
-  Value logarithm = math::LogOp::create(b, u);
-  Value corrected = MulFOp::create(b, logarithm, DivFOp::create(b, x, kept));
-  Value isExact = CmpFOp::create(b, CmpFPredicate::OEQ, kept, x);
-  Value result = SelectOp::create(b, isExact, logarithm, corrected);
-  return SelectOp::create(b, CmpFOp::create(b, CmpFPredicate::OEQ, u, one), x,
-                          result);
-}
-
-Value expand(OpBuilder &builder, math::ExpM1Op op) {
-  using namespace arith;
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
-  Value x = op.getOperand(), one = floatLike(b, x, 1);
-  Value u = math::ExpOp::create(b, x), plain = SubFOp::create(b, u, one);
-  Value ratio = DivFOp::create(b, x, math::LogOp::create(b, u));
-  Value corrected = MulFOp::create(b, plain, ratio),
-        size = math::AbsFOp::create(b, x);
-  Value isSmall = CmpFOp::create(b, CmpFPredicate::OLT, size, one);
-  Value result = SelectOp::create(b, isSmall, corrected, plain);
-  return SelectOp::create(b, CmpFOp::create(b, CmpFPredicate::OEQ, u, one), x,
-                          result);
+/// A stage's op has one result.
+Value expand(OpBuilder &builder, math::SincosOp op) {
+  op.getCos().replaceAllUsesWith(
+      math::CosOp::create(builder, op.getLoc(), op.getOperand()));
+  return math::SinOp::create(builder, op.getLoc(), op.getOperand());
 }
 
 Value expand(OpBuilder &builder, math::ClampFOp op) {
@@ -249,8 +226,8 @@ LogicalResult expandArithmetic(ModuleOp module) {
   if (failed(lowerComplex(module)))
     return failure();
   replaceEach<arith::TruncFOp, vector::MaskOp, AbsIOp, ClampFOp,
-              CountLeadingZerosOp, CountTrailingZerosOp, ExpM1Op, IPowIOp,
-              IsNormalOp, Log1pOp>(module, visit);
+              CountLeadingZerosOp, CountTrailingZerosOp, IPowIOp, IsNormalOp,
+              SincosOp>(module, visit);
   return success();
 }
 
