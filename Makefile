@@ -2,7 +2,7 @@ BUILD ?= build
 VENV ?= $(BUILD)/venv
 PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python
 
-.PHONY: all packages demo python test models classify embed embed-file speak random-shapes test-models lint bench wheel clean
+.PHONY: all packages demo python test models classify embed embed-file speak random-shapes random-layers test-models lint bench wheel clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -48,6 +48,10 @@ speak: python
 random-shapes: python
 	@scripts/make-venv $(VENV) test
 	ANY_SHAPE_SEEDS=100 $(PYTHON) -m pytest test/python/test_any_shape.py
+
+random-layers: python
+	@scripts/make-venv $(VENV) test
+	LAYER_SEEDS=500 $(PYTHON) -m pytest test/python/test_convolutions.py test/python/test_quantised.py
 
 test-models: models
 	@scripts/make-venv $(VENV) test

@@ -241,11 +241,14 @@ void removeDeadStages(Graph &graph) {
 
 void inlineProducers(Graph &graph) {
   removeDeadStages(graph);
-  // Views and widenings go first, so that they hide no reader or narrow weight.
-  // The rest go last to first, so that a diamond has closed when the turn of
-  // its top comes.
+  // Views, unpackings and widenings go first, so that they hide no reader or
+  // narrow weight. The rest go last to first, so that a diamond has closed when
+  // the turn of its top comes.
   inlineStages(graph, llvm::seq(graph.stages.size()), [&](const Stage &stage) {
-    return isFree(stage.stores[0].value) || widensKnown(graph, stage);
+    Expr value = stage.stores[0].value;
+    return isFree(value) || widensKnown(graph, stage) ||
+           (value->is<arith::ShRUIOp, arith::ShRSIOp, arith::AndIOp>() &&
+            graph.isKnown(value));
   });
   inlineStages(graph, llvm::reverse(llvm::seq(graph.stages.size())),
                [](const Stage &) { return true; });

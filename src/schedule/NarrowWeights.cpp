@@ -58,17 +58,16 @@ public:
   /// Each group's largest weight becomes the lowest integer, as that has no
   /// opposite.
   void round(int bits) {
-    constexpr int64_t usualGroup = 32;
-    auto suits = [&](int64_t size) {
-      return depth() % size == 0 && (bits == 8 || size % fieldsPerWord == 0);
-    };
-    int64_t group = usualGroup;
-    while (group < depth() && !suits(group))
-      ++group;
-    if (group >= depth() && !suits(group = depth()))
-      return round(8);
+    constexpr int64_t usualGroup = 32, largestGroup = 128;
+    int64_t group = depth();
+    for (int64_t size = fieldsPerWord; size <= largestGroup && size < depth();
+         size += bits == 4 ? fieldsPerWord : 1)
+      if (depth() % size == 0 && (group == depth() || group < usualGroup))
+        group = size;
     if (group < depth())
       splitReduction(graph, stage, stage.extents.size() - 1, group);
+    else
+      bits = 8;
 
     double lowest = llvm::minIntN(bits);
     Expr scale = scaleOfGroup(lowest),
@@ -82,52 +81,39 @@ public:
                    "levels");
     replace(weights(), pool.op<MulFOp>({pool.op<SIToFPOp>(level, f32), scale}));
     if (bits == 4)
-      packFields(
-          [&] {
-            return pool.op<ExtSIOp>(weights()->operands[0]->operands[0], i32);
-          },
-          [&](Expr real) {
-            return pool.op<MulFOp>({real, weights()->operands[1]});
-          });
-    stage.algorithm = "contraction with weights rounded to int" + std::to_string(bits) + " in groups of " + std::to_string(group);
+      packFields(/*isSigned=*/true);
+    stage.algorithm = "contraction with weights rounded to int" +
+                      std::to_string(bits) + " in groups of " +
+                      std::to_string(group);
   }
 
-  /// For weights that the program itself unpacks from 4 bits, less a zero point
-  /// and times a scale.
+  /// For weights in groups that the program itself unpacks from 4 bits.
   bool keepFields() {
-    if (!weights()->is<MulFOp>() || depth() % fieldsPerWord ||
-        usesVariable(weights()->operands[1], stage.extents.size() - 1))
+    Expr core = narrowCore(graph, stage, weights());
+    if (!groupScaleOf(stage) || depth() % fieldsPerWord ||
+        core->kind != ExprNode::Load || !core->type.isInteger(8))
       return false;
-    auto real = [&] { return weights()->operands[0]; };
-    if (!real()->is<SubFOp>() ||
-        !real()->operands[0]->is<UIToFPOp, SIToFPOp>() ||
-        !hasFourBits(real()->operands[0]->operands[0]))
-      return false;
-    constexpr int middle = 8;
-    packFields(
-        [&] {
-          return pool.op<SubIOp>({pool.op<FPToSIOp>(real()->operands[0], i32),
-                                  pool.number(i32, middle)});
-        },
-        [&](Expr level) {
-          Expr zero = real()->operands[1];
-          if (KnownValues{graph, before, stage}.largestMagnitude(
-                  zero = pool.op<SubFOp>({zero, pool.number(f32, middle)})) !=
-              0)
-            level = pool.op<SubFOp>({level, stored(zero, "zeros")});
-          return pool.op<MulFOp>(
-              {level, stored(weights()->operands[1], "scales")});
-        });
-    return true;
+    for (bool isSigned : {false, true})
+      if (hasFourBits(core, isSigned))
+        return packFields(isSigned), true;
+    return false;
   }
 
 private:
-  static bool hasFourBits(Expr expr) {
-    auto mask = dyn_cast_if_present<IntegerAttr>(
-        expr->is<AndIOp>() ? expr->operands[1]->value : nullptr);
-    return (mask && mask.getValue().ule(15)) ||
-           (expr->is<ExtUIOp, ExtSIOp, TruncIOp>() &&
-            hasFourBits(expr->operands[0]));
+  bool hasFourBits(Expr load, bool isSigned) const {
+    for (const Stage &producer : before)
+      if (Expr value = producer.stores[0].value;
+          producer.result == load->id && value->is<ShRUIOp, ShRSIOp>())
+        return value->is<ShRSIOp>() == isSigned &&
+               value->operands[1] == pool.number(load->type, 4);
+    return KnownValues{graph, before, stage}.forEachRun(
+        load, stage.extents.size() - 1,
+        [&](ArrayRef<int64_t>, ArrayRef<double> values) {
+          return llvm::all_of(values, [&](double value) {
+            return isSigned ? llvm::isInt<4>(int64_t(value))
+                            : llvm::isUInt<4>(int64_t(value));
+          });
+        });
   }
 
   void replace(Expr old, Expr replacement) {
@@ -136,10 +122,8 @@ private:
   }
 
   Expr stored(Expr known, StringRef role) {
-    return graph.isKnown(known)
-               ? materialize(graph, stage, known, loopsUsed(stage, known), role,
-                             before)
-               : known;
+    return materialize(graph, stage, known, loopsUsed(stage, known), role,
+                       before);
   }
 
   /// As bf16, after `carry` is added to the bits.
@@ -180,26 +164,32 @@ private:
         f32);
   }
 
-  /// Stores the signed `field` eight to a word. `finish` makes the weight of
-  /// its value. Both are asked once the loops have changed.
-  void packFields(function_ref<Expr()> field, function_ref<Expr(Expr)> finish) {
-    if (depth() > fieldsPerWord)
+  /// Stores the weights' bytes, which hold 4 bits each, eight to a word.
+  void packFields(bool isSigned) {
+    Expr core = narrowCore(graph, stage, weights());
+    if (depth() > fieldsPerWord) {
       splitReduction(graph, stage, stage.extents.size() - 1, fieldsPerWord);
+      core = *llvm::find_if(stage.reads(),
+                            [&](Expr read) { return read->id == core->id; });
+    }
     SmallVector<Index, 4> at = stage.loops();
-    Expr word = pool.number(i32, 0);
+    Expr word = pool.number(i32, 0), top = pool.number(i32, 28);
     for (int number = 0; number < fieldsPerWord; ++number) {
       at.back() = number;
       Expr bits =
-          pool.op<AndIOp>({pool.atLoops(field(), at), pool.number(i32, 15)});
+          pool.op<ShLIOp>({pool.op<ExtUIOp>(pool.atLoops(core, at), i32), top});
       word = pool.op<OrIOp>(
-          {word, pool.op<ShLIOp>({bits, pool.number(i32, 28 - 4 * number)})});
+          {word, pool.op<ShRUIOp>({bits, pool.number(i32, 4 * number)})});
     }
     Expr shift = pool.op<IndexCastOp>(
         pool.position(IndexType::get(context), stage.loops().back() * 4), i32);
-    Expr level =
-        pool.op<ShRSIOp>({pool.op<ShLIOp>({stored(word, "fields"), shift}),
-                          pool.number(i32, 28)});
-    replace(weights(), finish(pool.op<SIToFPOp>(level, f32)));
+    Expr raised[] = {pool.op<ShLIOp>({stored(word, "fields"), shift}), top};
+    Expr level = isSigned ? pool.op<ShRSIOp>(raised) : pool.op<ShRUIOp>(raised);
+    // LLVM would narrow the field and widen it again.
+    replace(isSigned ? pool.op<SIToFPOp>(core, f32)
+                     : pool.op<UIToFPOp>(core, f32),
+            pool.op<SIToFPOp>(level, f32));
+    replace(core, pool.op<TruncIOp>(level, core->type));
   }
 
   Graph &graph;

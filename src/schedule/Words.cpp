@@ -30,6 +30,14 @@ public:
            (!product->saturates || pairsStayInRange(fitted->value));
   }
 
+  /// How many factors would be left with a zero point.
+  int correctionsFor(Product product) {
+    std::optional<Fitted> left = fit(rows, product->rowBits(),
+                                     product->rowsAreSigned),
+                          right = fit(columns, product->columnBits, true);
+    return (left && left->zero) + 2 * (right && right->zero);
+  }
+
   void apply(Product product) {
     Fitted left = *fit(rows, product->rowBits(), product->rowsAreSigned),
            right = *fit(columns, product->columnBits, true);
@@ -282,6 +290,7 @@ void multiplyWords(Graph &graph, Stage &stage, unsigned vectorLoop,
   double rowCount = 1;
   for (unsigned own : contraction->ownLoops[1 - side])
     rowCount *= graph.typical(stage.extents[own], Few);
+  WordMaker maker(graph, stage, adaptable, before, rows, columns, *loop);
   auto cost = [&](Product product) {
     double lanes = target.vectorBytes / 4.0;
     double parts =
@@ -291,8 +300,12 @@ void multiplyWords(Graph &graph, Stage &stage, unsigned vectorLoop,
            lanes * product->columnBits / 8 / target.costs.level3BytesPerCycle;
   };
   std::vector<Product> products = target.products;
-  llvm::sort(products, [&](Product a, Product b) { return cost(a) < cost(b); });
-  WordMaker maker(graph, stage, adaptable, before, rows, columns, *loop);
+  llvm::sort(products, [&](Product a, Product b) {
+    return cost(a) != cost(b)
+               ? cost(a) < cost(b)
+               : maker.correctionsFor(a) < maker.correctionsFor(b);
+  });
+
   for (Product product : products)
     if (maker.suits(product))
       return maker.apply(product);

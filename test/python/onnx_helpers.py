@@ -1,6 +1,8 @@
 """Small ONNX models from their text, and ONNX Runtime's answers for them."""
 
 import os
+import subprocess
+from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -37,6 +39,12 @@ def build(inputs, nodes, outputs="y", opset=21, functions="", **constants):
 
 def session(model):
     return tilewright.InferenceSession(model.SerializeToString())
+
+
+def explain(model, folder, *flags):
+    (path := folder / "model.onnx").write_bytes(model.SerializeToString())
+    command = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
+    return subprocess.run([command, "explain", path, *flags], capture_output=True, text=True, check=True).stdout
 
 
 def reference(model):

@@ -5,11 +5,10 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx_helpers import assert_same, build, feed_for, floats, reference
+from onnx_helpers import assert_same, build, explain, feed_for, floats, reference
 
 import tilewright
 
@@ -21,12 +20,6 @@ MASKS = {
     "causal": """n = Shape<start=1, end=2>(x)\ncount = Squeeze(n)\nkeys = Range(first, count, step)
         rows = Unsqueeze(keys, last)\nseen = LessOrEqual(keys, rows)\nmasked = Where(seen, scaled, minus_infinity)""",
 }
-
-
-def explain(model, folder, *flags):
-    (path := folder / "model.onnx").write_bytes(model.SerializeToString())
-    command = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
-    return subprocess.run([command, "explain", path, *flags], capture_output=True, text=True, check=True).stdout
 
 
 def sizes_around_borders(model, folder):

@@ -15,8 +15,9 @@ Case generate(Choices &choose, bool scheduleOnly) {
   options.instruments.verifyEach = true;
   options.lanes = choose.among({8, 4, 16});
   options.threads = choose.among({1, 2, 3});
-  options.winograd = choose.among({"auto", "auto", "off", "F_2_3", "F_4_3",
-                                   "F_4_3", "F_6_3", "F_2_5", "F_4_5"});
+  options.winograd =
+      choose.among({"auto", "auto", "off", "F_2_3", "F_4_3", "F_4_3", "F_6_3",
+                    "F_2_5", "F_4_5", "F_3_2_split", "F_2x4_3_split"});
   // Winograd's algorithm spreads a NaN or an infinity over its tile.
   if (writer.specials)
     options.winograd = "off";

@@ -1,0 +1,119 @@
+"""Seeded random convolutions on each form of Winograd's algorithm, and the numerical promise."""
+
+import os
+
+import numpy as np
+import pytest
+from onnx_helpers import assert_same, build, explain, feed_for, floats, reference, whole
+
+import tilewright
+
+# `make random-layers` asks for more.
+SEEDS = range(int(os.environ.get("LAYER_SEEDS", "8")))
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not apply")
+
+
+def random_windows(rng, is_dynamic):
+    """A convolution's attributes, its taps, and the image's sides as declared and as given."""
+    axes = rng.choice([1, 2, 2, 2, 3])
+    taps = rng.choice([2, 3, 3, 4, 5, 7, 11][: 7 if axes < 3 else 3], axes)
+    strides, dilations = rng.choice([1, 1, 2, 3], axes), rng.choice([1, 1, 2, 3, 6], axes)
+    pads = rng.integers(0, (taps - 1) * dilations // 2 + 1, (2, axes))
+    sides = (taps - 1) * dilations + 1 - pads.sum(0) + rng.integers(1, 24 if axes < 3 else 8, axes)
+    attributes = f"<strides={strides.tolist()}, dilations={dilations.tolist()}, pads={pads.ravel().tolist()}>"
+    given = {f"side{axis}": int(side) for axis, side in enumerate(sides)}
+    return attributes, taps.tolist(), ", ".join(map(str, given if is_dynamic else sides)), given
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_phases_and_pieces(seed):
+    rng = np.random.default_rng(seed)
+    attributes, taps, sides, given = random_windows(rng, seed % 3 == 0)
+    channels, filters = rng.choice([1, 3, 8, 20]), rng.choice([2, 16, 19])
+    weights = floats(filters, channels, *taps)
+    nodes = f"c = Conv{attributes}(x, w, b)\ny = Relu(c)"
+    if seed % 4 == 1:
+        model = build(f"float[2, {channels}, {sides}] x, float{list(weights.shape)} w", nodes, b=floats(filters))
+    else:
+        model = build(f"float[2, {channels}, {sides}] x", nodes, w=weights, b=floats(filters))
+    variant = rng.choice(["F_2_2", "F_5_2", "F_4_3", "F_2x3_3", "F_3_4", "F_2_5x2"])
+    ours = tilewright.compile(model.SerializeToString(), winograd=f"{variant}_split")
+    for more in (0, 1, 5):
+        feed = feed_for(model, {name: side + more for name, side in given.items()})
+        assert_same([ours(*feed.values())], reference(model).run(None, feed), 1e-5)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_integers_are_exact(seed):
+    rng = np.random.default_rng(seed)
+    attributes, taps, sides, given = random_windows(rng, seed % 4 == 0)
+    channels, filters, kind = rng.choice([1, 3, 8, 22]), rng.choice([2, 16, 19]), rng.choice(["int8", "uint8"])
+    weights = whole(kind, filters, channels, *taps) >> int(rng.integers(2))
+    zeros = dict(xz=whole("uint8"), wz=whole(kind) * np.array(seed % 2, kind))
+    model = build(f"uint8[1, {channels}, {sides}] x", f"y = ConvInteger{attributes}(x, w, xz, wz)", w=weights, **zeros)
+    ours = tilewright.compile(model.SerializeToString(), winograd=rng.choice(["off", "F_2_2_split", "F_4_3_split"]))
+    feed = feed_for(model, given)
+    assert_same([ours(*feed.values())], reference(model).run(None, feed))
+
+
+@pytest.mark.parametrize("channels, variant", [(112, "winograd F_4_3"), (128, "would overflow")])
+def test_integer_winograd_at_the_extremes(channels, variant, tmp_path):
+    model = build(
+        f"uint8[1, {channels}, 10, 10] x", "y = ConvInteger(x, w)", w=np.full((16, channels, 3, 3), -128, "i1")
+    )
+    assert variant in explain(model, tmp_path, "--winograd=F_4_3")
+    found = tilewright.compile(model.SerializeToString(), winograd="F_4_3")(np.full((1, channels, 10, 10), 255, "u1"))
+    assert (found == 255 * -128 * 9 * channels).all()
+
+
+@pytest.mark.parametrize("attributes, size, side", [("<dilations=[2, 2]>", 3, 60), ("<strides=[2, 2]>", 7, 120)])
+def test_splitting_is_chosen_where_it_pays(attributes, size, side, tmp_path):
+    model = build(f"float[1, 32, {side}, {side}] x", f"y = Conv{attributes}(x, w)", w=floats(64, 32, size, size))
+    assert "_split" in explain(model, tmp_path, "--cpu=x86-64-v3")
+
+
+@pytest.mark.parametrize("side, is_constant", [(30, True), (27, False)])
+def test_filters_that_cancel_a_large_mean(side, is_constant):
+    image, weights = floats(1, 64, side, side) + np.float32(1000), floats(32, 64, 3, 3)
+    weights -= weights.mean((2, 3), keepdims=True)
+    inputs = f"float{list(image.shape)} x" + ("" if is_constant else f", float{list(weights.shape)} w")
+    model = build(inputs, "y = Conv(x, w)", **({"w": weights} if is_constant else {}))
+    found = tilewright.compile(model.SerializeToString(), winograd="F_4_3")(image, *[weights] * (not is_constant))
+    windows = np.lib.stride_tricks.sliding_window_view(image.astype("f8"), (3, 3), (2, 3))
+    wanted = np.einsum("nchwij,fcij->nfhw", windows, weights.astype("f8"), optimize=True)
+    # The sum of an argument's taps is rounded in f32, as a direct convolution's would be.
+    assert np.abs(found - wanted).max() < (1e-5 if is_constant else 1e-4) * np.abs(wanted).max()
+
+
+@pytest.mark.parametrize(
+    "inputs, nodes, constants",
+    [
+        ("float[70, 1000] x, float[1000, 300] w", "y = MatMul(x, w)", {}),
+        ("float[40, 200] x", "h = MatMul(x, a)\nr = Relu(h)\ny = MatMul(r, b)", dict(a=(200, 3000), b=(3000, 100))),
+        (
+            "float[1, 64, 14, 14] x",
+            "c = Conv<pads=[1, 1, 1, 1]>(x, a)\ny = Conv(c, b)",
+            dict(a=(96, 64, 3, 3), b=(32, 96, 5, 5)),
+        ),
+        (
+            "float[90, 16] q, float[16, 1300] k, float[1300, 16] v",
+            "s = MatMul(q, k)\np = Softmax(s)\ny = MatMul(p, v)",
+            {},
+        ),
+    ],
+)
+def test_bits_do_not_depend_on_the_threads_compiled_for(inputs, nodes, constants):
+    model = build(inputs, nodes, **{name: floats(*shape) for name, shape in constants.items()})
+    feed = feed_for(model, {})
+    results = [tilewright.compile(model.SerializeToString(), threads=n)(*feed.values()) for n in (1, 3, 16)]
+    assert len({result.tobytes() for result in results}) == 1
+    assert_same(results[:1], reference(model).run(None, feed))
+
+
+@pytest.mark.parametrize("image, weight, scale", [(1e-30, 1e35, 1e6), (1e30, 1e-36, 1e-6)])
+def test_scales_stay_out_of_extreme_weights(image, weight, scale):
+    x, w, k = floats(8, 16) * np.float32(image), floats(16, 32) * np.float32(weight), floats(32) * np.float32(scale)
+    model = build("float[8, 16] x", "p = MatMul(x, w)\ny = Mul(p, k)", w=w, k=k)
+    assert_same([tilewright.compile(model.SerializeToString())(x)], [(x.astype("f8") @ w * k).astype("f4")], 1e-5)
