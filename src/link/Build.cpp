@@ -47,16 +47,17 @@ FailureOr<std::vector<std::string>> generateObjects(Code &code,
   // MLIR's context is not shared, so this thread lowers while the others
   // compile.
   for (size_t number = 0; number < total; ++number) {
-    bool isKernel = number < code.kernels.size();
+    // The host goes first, as it may well take longest.
+    bool isKernel = number >= 2;
     FailureOr<Unit> unit =
-        number + 1 == total
-            ? makeExports(interface, target)
-            : lowerAndTranslate(isKernel ? *code.kernels[number] : code.host,
-                                target, isKernel);
+        number == 1 ? makeExports(interface, target)
+                    : lowerAndTranslate(isKernel ? *code.kernels[number - 2]
+                                                 : code.host,
+                                        target, isKernel);
     if (failed(unit))
       return failure();
     if (isKernel)
-      code.kernels[number] = {};
+      code.kernels[number - 2] = {};
     units[number] = std::move(*unit);
     pending.push_back(pool.async([&, number] {
       Unit own = std::move(units[number]);

@@ -9,18 +9,36 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace tw {
 namespace {
 
+/// The code that works out a long graph's tasks and addresses takes seconds to
+/// optimise, and microseconds to run.
+void spareLaunchers(llvm::Module &module) {
+  constexpr unsigned manyInstructions = 1000;
+  for (llvm::Function &function : module)
+    if (function.getName().starts_with("tw.graph.") &&
+        function.getInstructionCount() >= manyInstructions) {
+      function.addFnAttr(llvm::Attribute::NoInline);
+      function.addFnAttr(llvm::Attribute::OptimizeNone);
+    }
+}
+
 void optimize(Unit &unit, llvm::TargetMachine &machine) {
+  spareLaunchers(*unit.module);
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::OptNoneInstrumentation skipper(/*DebugLogging=*/false);
+  skipper.registerCallbacks(callbacks);
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
+  llvm::PassBuilder builder(&machine, {}, {}, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
@@ -66,6 +84,21 @@ void hideMasksOfSplitLoads(llvm::Function &function,
                                               mask->getType()));
   }
 }
+
+/// Leaves out the passes that take a third of LLVM's time on kernels and gain
+/// nothing: their addresses are already split by loop, and the CPU reorders.
+class KernelPasses : public llvm::legacy::PassManager {
+public:
+  void add(llvm::Pass *pass) override {
+    if (llvm::is_contained({"Loop Strength Reduction",
+                            "Canonicalize Freeze Instructions in Loops",
+                            "Post RA top-down list latency scheduler"},
+                           pass->getPassName()))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+};
 
 std::unique_ptr<llvm::Module> copyInto(llvm::LLVMContext &context,
                                        const llvm::Module &module) {
@@ -137,7 +170,9 @@ std::string generateJoinedCode(MutableArrayRef<Unit> units,
   if (form == CodeForm::Llvm) {
     stream << module;
   } else {
-    llvm::legacy::PassManager passes;
+    KernelPasses fewer;
+    llvm::legacy::PassManager all,
+        &passes = units.back().isKernel ? fewer : all;
     machine->addPassesToEmitFile(passes, stream, nullptr,
                                  form == CodeForm::Assembly
                                      ? llvm::CodeGenFileType::AssemblyFile
