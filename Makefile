@@ -2,7 +2,7 @@ BUILD ?= build
 VENV ?= $(BUILD)/venv
 PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python
 
-.PHONY: all packages demo python test models classify embed embed-file speak random-shapes test-models lint bench wheel clean
+.PHONY: all packages demo python test models classify embed embed-file speak random-shapes test-models lint bench cliffs wheel clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -63,6 +63,11 @@ bench: python
 	@scripts/install-packages time
 	@scripts/make-venv $(VENV) bench
 	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
+
+# As in: make cliffs ARGS="--count 100", or ARGS="17 --keep build" for one seed and its model
+cliffs: python
+	@scripts/make-venv $(VENV) cliffs
+	$(PYTHON) -m bench.cliffs $(ARGS)
 
 # Reuses the objects in $(BUILD), then clears the wheel's settings from it.
 wheel: packages

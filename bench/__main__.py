@@ -19,15 +19,23 @@ from . import report
 HERE = Path(__file__).resolve().parent
 
 
-def describe_machine() -> str:
+def describe_cpu() -> str:
+    """Its name, which a virtual machine may blur, then LLVM's name for it and its widest vectors."""
+    listing = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"model name\s*: (.*)", listing)
+    core = re.search(r"Host CPU: (.*)", subprocess.check_output(["llc-22", "--version"], text=True))
+    widths = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
+    vectors = [name for flag, name in widths.items() if flag in listing.split()][:1]
+    return f"{model[1] if model else os.uname().machine} ({', '.join([core[1] if core else 'unknown', *vectors])})"
+
+
+def measure_peak() -> int:
+    """Of one core's FMAs, in GFLOP/s."""
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "peak")
         flags = ["-O2", "-march=native", "-mprefer-vector-width=512"] if os.uname().machine == "x86_64" else ["-O2"]
         subprocess.run(["clang-22", *flags, HERE / "peak.c", "-o", program], check=True)
-        peak = float(subprocess.check_output([program]))
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    name = model[1] if model else os.uname().machine
-    return f"{name}, FMA peak about {round(peak, -1):.0f} GFLOP/s a core."
+        return int(round(float(subprocess.check_output([program])), -1))
 
 
 def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
@@ -67,8 +75,8 @@ def main() -> int:
     settings = Settings(build / "bin", exports, arguments.threads, [by_word[word] for word in words], arguments.only)
 
     results: report.Results = json.loads(arguments.results.read_text()) if arguments.results.exists() else {}
-    machine = describe_machine()
-    print(machine)
+    cpu, peak = describe_cpu(), measure_peak()
+    print(report.caption(cpu, peak))
     has_failed = False
     for suite in [name for name in arguments.suites or SUITES if name != "none"]:
         rows = {}
@@ -76,11 +84,12 @@ def main() -> int:
             rows[label] = row
             has_failed |= report.OURS in row.get("failed", ())
             print(report.table(suite, {label: row}).splitlines()[-1], file=sys.stderr, flush=True)
-            run = results.setdefault(suite, {}).setdefault(str(arguments.threads), {"rows": {}})
+            results[suite] = {cpu: {}} | results.get(suite, {})
+            run = results[suite][cpu].setdefault(str(arguments.threads), {"rows": {}})
             run["rows"][label] = row
             timed = [name for name in PEERS if any(name in each.get("seconds", ()) for each in run["rows"].values())]
             versions = ", ".join(f"{name} {metadata.version(PEERS[name][0])}" for name in timed)
-            run |= {"machine": machine, "versions": versions and versions + "."}
+            run |= {"peak": peak, "versions": versions and versions + "."}
             arguments.results.write_text(json.dumps(results, indent=1) + "\n")
         if rows:
             print(f"\n{suite}\n{report.table(suite, rows)}\n", flush=True)

@@ -21,6 +21,7 @@ import torch
 import tilewright
 
 from . import commands, workloads
+from .engines import onnx_runtime_session, openvino_request
 from .measuring import Call
 
 
@@ -61,15 +62,6 @@ class Entrant:
         return self.cached("model.onnx", write)
 
 
-def onnx_runtime_session(path: Path, threads: int) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-
-
 def onnx_runtime(entrant: Entrant) -> Call:
     session = onnx_runtime_session(entrant.onnx(), entrant.threads)
     feed = dict(zip((value.name for value in session.get_inputs()), entrant.inputs, strict=True))
@@ -90,16 +82,6 @@ def pytorch(entrant: Entrant) -> Call:
 def numpy(entrant: Entrant) -> Call | None:
     function = getattr(entrant.model, "in_numpy", None)
     return (lambda: function(*entrant.inputs)) if function else None
-
-
-def openvino_request(path: Path, threads: int) -> Any:
-    # Without its model converter, which reports each import to a server.
-    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-    import openvino
-
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-    return openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
 
 
 def openvino(entrant: Entrant) -> Call:

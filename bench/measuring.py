@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 Call = Callable[[], Any]
+Clock = Callable[[], float]
 ROUNDS = 7
 TURN_SECONDS = 0.03
 # Long enough for the last contender's workers to stop spinning.
@@ -18,25 +19,25 @@ PAUSE_SECONDS = 0.015
 SLOW_SECONDS = 0.2
 
 
-def _turn(call: Call) -> float:
+def _turn(call: Call, clock: Clock) -> float:
     time.sleep(PAUSE_SECONDS)
     times: list[float] = []
     # A first call finds the caches cold, which matters unless it is very long.
     while sum(times) < TURN_SECONDS or (len(times) < 2 and times[0] < SLOW_SECONDS):
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
-def in_turns(calls: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, float]:
+def in_turns(calls: Mapping[str, Call], rounds: int = ROUNDS, clock: Clock = time.perf_counter) -> dict[str, float]:
     """Seconds per call: the median over the rounds of each turn's fastest call."""
-    turns = {name: [_turn(call)] for name, call in calls.items()}
+    turns = {name: [_turn(call, clock)] for name, call in calls.items()}
     least = min((times[0] for times in turns.values()), default=0)
     for _ in range(rounds - 1):
         for name, call in calls.items():
             if turns[name][0] < max(SLOW_SECONDS, 4 * least):
-                turns[name].append(_turn(call))
+                turns[name].append(_turn(call, clock))
     return {name: statistics.median(times) for name, times in turns.items()}
 
 

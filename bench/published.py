@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 
-import tilewright
-
-from .contenders import onnx_runtime_session, openvino_request
-from .report import OURS
-
-Feed = dict[str, Any]
-Answerer = Callable[[Feed], Any]
+from .engines import Feed
 
 
 @dataclass
@@ -71,24 +66,26 @@ MODELS = {
 }
 
 
-def tilewright_for(path: Path, threads: int, sizes_of: Feed | None = None) -> Answerer:
-    shapes = sizes_of and {name: array.shape for name, array in sizes_of.items()}
-    session = tilewright.InferenceSession(path, tilewright.SessionOptions(threads), shapes=shapes)
-    return lambda feed: session.run(None, feed)[0]
+@dataclass
+class Quantised:
+    """An int8 form of a model, which is asked the same."""
+
+    fetch: Callable[[Path], Path]
+    original: Model
 
 
-def _onnx_runtime_for(path: Path, threads: int) -> Answerer:
-    session = onnx_runtime_session(path, threads)
-    return lambda feed: session.run(None, feed)[0]
+def _quantised_resnet(folder: Path) -> Path:
+    """By ONNX Runtime's static quantiser: per channel, with QuantizeLinear and DequantizeLinear pairs."""
+    if not (path := folder / "resnet18.a1_in1k.int8.onnx").exists():
+        from onnxruntime import quantization
+
+        samples = SimpleNamespace(get_next=partial(next, iter(MODELS["ResNet-18"].requests.values()), None))
+        unsigned = quantization.QuantType.QUInt8
+        quantization.quantize_static(_resnet(folder), path, samples, per_channel=True, activation_type=unsigned)
+    return path
 
 
-def _openvino_for(path: Path, threads: int) -> Answerer:
-    request = openvino_request(path, threads)
-    return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)[0]
-
-
-LOADERS: dict[str, Callable[[Path, int], Answerer]] = {
-    OURS: tilewright_for,
-    "ONNX Runtime": _onnx_runtime_for,
-    "OpenVINO": _openvino_for,
+QUANTISED = {
+    "MiniLM int8": Quantised(_published("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), MODELS["MiniLM"]),
+    "ResNet-18 int8": Quantised(_quantised_resnet, MODELS["ResNet-18"]),
 }

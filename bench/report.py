@@ -10,8 +10,10 @@ from typing import Any
 
 OURS = "Tilewright"
 Rows = dict[str, dict[str, Any]]
-# Per suite and thread count: a caption, and the rows.
-Results = dict[str, dict[str, dict[str, Any]]]
+# Per thread count: the rows, the peers' versions and the CPU's peak.
+Runs = dict[str, dict[str, Any]]
+# Per suite and CPU, the one that was last measured first.
+Results = dict[str, dict[str, Runs]]
 # The suites that time Tilewright against itself.
 PAIRS = {"dynamic": ("static", "dynamic"), "any-shape": ("fixed", "any"), "tune": ("automatic", "tuned")}
 
@@ -79,16 +81,25 @@ def table(suite: str, rows: Rows) -> str:
     return _race_table(rows)
 
 
-def _compile_table(results: Results) -> str:
+def caption(cpu: str, peak: int) -> str:
+    return f"{cpu}, FMA peak about {peak} GFLOP/s a core."
+
+
+def _fewest_threads(runs: Runs) -> dict[str, Any]:
+    return runs[min(runs, key=int)]
+
+
+def _compile_table(results: Results, cpu: str) -> str:
     """Every network, and of each other suite the program that took longest."""
     lines = []
-    for suite, runs in results.items():
-        rows = [(label, row) for label, row in runs[min(runs, key=int)]["rows"].items() if "compile" in row]
+    for suite, cpus in results.items():
+        measured = _fewest_threads(cpus[cpu])["rows"] if cpu in cpus else {}
+        rows = [(label, row) for label, row in measured.items() if "compile" in row]
         if suite != "networks":
             rows = sorted(rows, key=lambda item: item[1]["compile"])[-1:]
         for label, row in rows:
             lines.append([label, f"{row['compile']:.1f}", f"{row['memory'] / 2**20:.0f}", f"{row['error']:.1e}"])
-    return _table(["Program", "Seconds to compile", "Peak MiB", "Error"], lines)
+    return f"{cpu}:\n\n" + _table(["Program", "Seconds to compile", "Peak MiB", "Error"], lines) if lines else ""
 
 
 def _replace(page: Path, name: str, text: str) -> None:
@@ -100,7 +111,7 @@ def _replace(page: Path, name: str, text: str) -> None:
     page.write_text(new if count else f"{old}\n{block}\n")
 
 
-def _draw(run: dict[str, Any], path: Path) -> None:
+def _draw(run: dict[str, Any], cpu: str, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -121,38 +132,52 @@ def _draw(run: dict[str, Any], path: Path) -> None:
         panel.tick_params(length=0)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[0].invert_yaxis()
-    figure.supxlabel(f"Milliseconds a call in f32; shorter is faster. {run['machine']}", fontsize=9)
+    figure.supxlabel(f"Milliseconds a call in f32; shorter is faster. {caption(cpu, run['peak'])}", fontsize=9)
     with matplotlib.rc_context({"svg.hashsalt": "networks"}):
         figure.savefig(path, metadata={"Date": None})
 
 
 def _machines(results: Results) -> str:
-    """Each machine once, with the suites that ran on it and the peers' versions."""
+    """Each CPU once, with the suites that ran on it and the peers' versions."""
     suites: dict[str, list[str]] = {}
+    peaks: dict[str, int] = {}
     versions: dict[str, None] = {}
-    for suite, runs in results.items():
-        for run in runs.values():
-            suites.setdefault(run["machine"], []).append(f"`{suite}`")
-            versions |= dict.fromkeys(filter(None, run["versions"].rstrip(".").split(", ")))
-    lines = [f"- {machine} Suites: {', '.join(names)}." for machine, names in suites.items()]
+    for suite, cpus in results.items():
+        for cpu, runs in cpus.items():
+            suites.setdefault(cpu, []).append(f"`{suite}`")
+            for run in runs.values():
+                peaks[cpu] = max(peaks.get(cpu, 0), run["peak"])
+                versions |= dict.fromkeys(filter(None, run["versions"].rstrip(".").split(", ")))
+    lines = [f"- {caption(cpu, peaks[cpu])} Suites: {', '.join(names)}." for cpu, names in suites.items()]
     return "\n".join([*lines, f"- Peers: {', '.join(versions)}."])
 
 
+def _section(suite: str, cpu: str, threads: str, rows: Rows) -> str:
+    head = cpu if threads == "1" else f"{cpu}, {threads} threads"
+    if suite != "tune":
+        return f"{head}:\n\n{table(suite, rows)}"
+    gains = [row["seconds"]["automatic"] / row["seconds"]["tuned"] for row in rows.values()]
+    spread = f"{min(gains):.2f}x to {max(gains):.2f}x, with a geometric mean of {geometric_mean(gains):.2f}x"
+    return f"{head}: over {len(gains)} programs, tuning gave {spread}."
+
+
 def write(results: Results, docs: Path) -> None:
+    """Tables are for each CPU. Charts and errors are of the one that was last measured."""
     docs.mkdir(parents=True, exist_ok=True)
     page = docs / "performance.md"
-    for suite, runs in results.items():
-        first, *others = sorted(runs, key=int)
+    for suite, cpus in results.items():
+        latest = next(iter(cpus))
         if suite == "accuracy":
-            _replace(docs / "numerics.md", suite, table(suite, runs[first]["rows"]))
-        elif suite == "tune":
-            gains = [row["seconds"]["automatic"] / row["seconds"]["tuned"] for row in runs[first]["rows"].values()]
-            spread = f"{min(gains):.2f}x to {max(gains):.2f}x, with a geometric mean of {geometric_mean(gains):.2f}x"
-            _replace(page, suite, f"Over {len(gains)} programs, tuning gave {spread}.")
-        else:
-            blocks = [f"On {threads} threads:\n\n{table(suite, runs[threads]['rows'])}" for threads in others]
-            _replace(page, suite, "\n\n".join([table(suite, runs[first]["rows"]), *blocks]))
+            _replace(docs / "numerics.md", suite, table(suite, _fewest_threads(cpus[latest])["rows"]))
+            continue
+        sections = [
+            _section(suite, cpu, threads, runs[threads]["rows"])
+            for cpu, runs in cpus.items()
+            for threads in sorted(runs, key=int)
+        ]
+        _replace(page, suite, "\n\n".join(sections))
         if suite in ("networks", "published"):
-            _draw(runs[first], docs / f"{suite}.svg")
-    _replace(page, "compile", _compile_table(results))
+            _draw(_fewest_threads(cpus[latest]), latest, docs / f"{suite}.svg")
+    every_cpu = dict.fromkeys(cpu for cpus in results.values() for cpu in cpus)
+    _replace(page, "compile", "\n\n".join(filter(None, (_compile_table(results, cpu) for cpu in every_cpu))))
     _replace(page, "machines", _machines(results))

@@ -17,7 +17,7 @@ import torch
 import tilewright
 from tilewright._dynamo import backend
 
-from . import commands, programs, published, workloads
+from . import commands, engines, programs, published, workloads
 from .contenders import PEERS, Entrant
 from .measuring import Call, checked, error, in_turns
 from .report import OURS
@@ -26,6 +26,8 @@ Rows = Iterator[tuple[str, dict[str, Any]]]
 TOLERANCE = 1e-4
 # Some peers choose Winograd variants that round more.
 PEER_TOLERANCE = 1e-3
+# How much further from the float model a quantised one may be than exact arithmetic leaves it.
+MORE_LOSS = 1.15
 # Each trial is a compilation, so a large program gets more time.
 COMPILATIONS_TO_TUNE = 15
 # For two forms of one program, which differ little.
@@ -75,11 +77,32 @@ def published_models(settings: Settings) -> Rows:
         if not settings.wants(name):
             continue
         path = model.fetch(settings.exports)
-        loaded = {who: load(path, settings.threads) for who, load in published.LOADERS.items()}
+        loaded = {who: load(path, settings.threads) for who, load in engines.LOADERS.items()}
         for size, feed in model.requests.items():
             wanted = loaded["ONNX Runtime"](feed)
             calls = {who: checked(partial(answer, feed), wanted, model.tolerance) for who, answer in loaded.items()}
             yield f"{name}, {size}", {"seconds": in_turns(calls), "failed": []}
+
+
+def quantised_models(settings: Settings) -> Rows:
+    """One flipped rounding spreads, so answers are judged by their distance from the float model's.
+
+    Only ours must pass. Without VNNI the peers' sums saturate, and they are timed all the same.
+    """
+    for name, model in published.QUANTISED.items():
+        if not settings.wants(name):
+            continue
+        path, feeds = model.fetch(settings.exports), model.original.requests
+        loaded = {who: load(path, settings.threads) for who, load in engines.LOADERS.items()}
+        original = engines.onnx_runtime_for(model.original.fetch(settings.exports), 1)
+        exact = engines.onnx_runtime_for(path, 1, "disable_quant_qdq", "x64quantprecision")
+        for size, feed in feeds.items():
+            wanted = original(feed)
+            least = np.linalg.norm(exact(feed) - wanted)
+            losses = {who: float(np.linalg.norm(answer(feed) - wanted) / least) for who, answer in loaded.items()}
+            failed = [] if losses[OURS] <= MORE_LOSS else [OURS]
+            calls = {who: partial(answer, feed) for who, answer in loaded.items() if who not in failed}
+            yield f"{name}, {size}", {"seconds": in_turns(calls), "failed": failed, "losses": losses}
 
 
 def any_shape(settings: Settings) -> Rows:
@@ -87,7 +110,7 @@ def any_shape(settings: Settings) -> Rows:
     for name, model in published.MODELS.items():
         if not settings.wants(name):
             continue
-        load = partial(published.tilewright_for, model.fetch(settings.exports), settings.threads)
+        load = partial(engines.tilewright_for, model.fetch(settings.exports), settings.threads)
         general = load()
         for size, feed in model.requests.items():
             fixed = checked(partial(load(feed), feed), general(feed), model.tolerance)
@@ -174,6 +197,7 @@ def accuracy(settings: Settings) -> Rows:
 SUITES: dict[str, Callable[[Settings], Rows]] = {
     **{name: partial(race, name) for name in workloads.SUITES},
     "published": published_models,
+    "int8": quantised_models,
     "any-shape": any_shape,
     "tune": tune,
     "dynamic": dynamic,
