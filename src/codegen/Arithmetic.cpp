@@ -1,6 +1,7 @@
 #include "codegen/Arithmetic.h"
 #include "codegen/VectorMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace tw {
@@ -79,6 +80,16 @@ Value emitPlain(Emitter &e, const Target &target, Expr node, Type type,
 
 Value splat(Emitter &emitter, Type type, TypedAttr element) {
   return emitter.constant(inEveryLane(type, element));
+}
+
+Value anyLane(Emitter &e, Value mask) {
+  auto vector = dyn_cast<VectorType>(mask.getType());
+  if (!vector)
+    return mask;
+  Type bits = e.builder.getIntegerType(vector.getNumElements());
+  return e.create<CmpIOp>(CmpIPredicate::ne,
+                          e.create<LLVM::BitcastOp>(bits, mask),
+                          e.constant(e.builder.getZeroAttr(bits)));
 }
 
 Value emitOp(Emitter &e, const Target &target, Expr node, ValueRange given) {

@@ -14,4 +14,7 @@ Value emitOp(Emitter &emitter, const Target &target, Expr node,
 /// A constant of `type`, which may be a vector.
 Value splat(Emitter &emitter, Type type, TypedAttr element);
 
+/// Whether any lane of an `i1`, or of a vector of them, is true.
+Value anyLane(Emitter &emitter, Value mask);
+
 } // namespace tw

@@ -2,10 +2,19 @@
 #include "codegen/Arithmetic.h"
 #include "codegen/VectorMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "symbolic/Footprint.h"
 
 namespace tw {
+namespace {
+
+/// A position that is not negative, as `i64`.
+Value widened(Emitter &e, Value position) {
+  Type type = shapedLike(position.getType(), e.builder.getI64Type());
+  return type == position.getType() ? position
+                                    : e.create<arith::ExtUIOp>(type, position);
+}
+
+} // namespace
 
 Evaluator::Evaluator(KernelContext &context, const Stage &source)
     : stage(source), memory(context.emitter, context.target), context(context),
@@ -116,12 +125,7 @@ void Evaluator::emitTogether(ArrayRef<Expr> nodes, ArrayRef<Point> points) {
   }
   Values parts = llvm::map_to_vector<4>(
       nodes, [&](Expr node) { return valueOf(node->operands[0]); });
-  for (size_t next = 0; next + 1 < parts.size(); next += 2)
-    parts.push_back(memory.shuffle(
-        parts[next], parts[next + 1],
-        2 * cast<VectorType>(parts[next].getType()).getNumElements(),
-        [](int64_t lane) { return lane; }));
-  Value wide = emitOp(e, context.target, first, parts.back());
+  Value wide = emitOp(e, context.target, first, memory.concatenate(parts));
   int64_t width = points.front().lanes.width;
   for (auto [number, node] : llvm::enumerate(nodes))
     provide(node, memory.shuffle(wide, wide, width, [&](int64_t lane) {
@@ -172,53 +176,67 @@ Value Evaluator::gather(Expr node, const Lanes &lanes) {
   SmallVector<Index, 4> indices(shape.size());
   SmallVector<std::pair<unsigned, Value>> varying;
   for (auto [dimension, operand] : llvm::enumerate(node->operands)) {
-    Value position = valueOf(operand);
-    if (operand->kind == ExprNode::Position &&
-        provablyAtMost(0, operand->indices[0]) &&
-        provablyAtMost(operand->indices[0] + 1, shape[dimension])) {
-      indices[dimension] = operand->indices[0];
+    Index last = max(shape[dimension] - 1, 0);
+    if (operand->kind == ExprNode::Position) {
+      const Index &index = operand->indices[0];
+      bool isInside = provablyAtMost(0, index) &&
+                      provablyAtMost(index + 1, shape[dimension]);
+      indices[dimension] = isInside ? index : max(min(index, last), 0);
       continue;
     }
-    position = e.create<arith::IndexCastOp>(
-        shapedLike(position.getType(), e.builder.getI64Type()), position);
+    // Positions of 32 bits stay that narrow.
+    bool isNarrow = operand->is<arith::IndexCastOp>() &&
+                    operand->operands[0]->type.isInteger(32);
+    Value position = valueOf(isNarrow ? operand->operands[0] : operand);
     bool isVector = isa<VectorType>(position.getType());
-    Value last = memory.broadcast(e.index(max(shape[dimension] - 1, 0)),
-                                  isVector ? lanes : Lanes());
-    position = e.create<arith::MinUIOp>(position, last);
+    Value limit = e.index(isNarrow ? min(last, INT32_MAX) : last);
+    if (isNarrow)
+      limit = e.create<arith::TruncIOp>(e.builder.getI32Type(), limit);
+    else
+      position = e.create<arith::IndexCastOp>(
+          shapedLike(position.getType(), limit.getType()), position);
+    position = e.create<arith::MinUIOp>(
+        position, memory.broadcast(limit, isVector ? lanes : Lanes()));
     if (isVector)
       varying.emplace_back(dimension, position);
     else
-      indices[dimension] = e.bind(position, {0, Bounds::infinity});
+      indices[dimension] = e.bind(widened(e, position), {0, Bounds::infinity});
   }
   if (varying.empty())
     return memory.load(buffer, node->type, indices, lanes);
 
-  Value offsets =
-      memory.broadcast(memory.positions(buffer.address(indices), lanes), lanes);
-  for (auto [dimension, position] : varying)
+  auto strideOf = [&](unsigned dimension) {
     for (auto [axis, stride] :
          llvm::zip_equal(buffer.layout.axes, buffer.layout.strides))
       if (axis.dimension == dimension)
-        offsets = e.create<arith::AddIOp>(
-            offsets, e.create<arith::MulIOp>(
-                         position, memory.broadcast(e.index(stride), lanes)));
+        return stride;
+    return Index(0);
+  };
+  Index first = buffer.address(indices);
+  if (auto [dimension, position] = varying[0]; varying.size() == 1 &&
+                                               strideOf(dimension) == 1 &&
+                                               !first.uses(Lanes::variable))
+    return memory.gatherInRow(buffer, node->type, first, shape[dimension],
+                              position, lanes);
+
+  Value offsets = memory.broadcast(memory.positions(first, lanes), lanes);
+  for (auto [dimension, position] : varying)
+    offsets = e.create<arith::AddIOp>(
+        offsets, e.create<arith::MulIOp>(
+                     widened(e, position),
+                     memory.broadcast(e.index(strideOf(dimension)), lanes)));
   if (!lanes.isFull())
     offsets = e.create<arith::SelectOp>(memory.mask(lanes), offsets,
                                         memory.broadcast(e.integer(0), lanes));
-  return memory.gather(buffer, node->type, offsets);
+  return memory.gather(buffer, node->type, 0, offsets);
 }
 
 Value Evaluator::check(Expr node, const Lanes &lanes) {
   Value holds = valueOf(node->operands[0]);
   Value fails = e.create<arith::XOrIOp>(
       holds, splat(e, holds.getType(), e.builder.getBoolAttr(true)));
-  if (isa<VectorType>(fails.getType())) {
-    Type bits = e.builder.getIntegerType(lanes.width);
-    Value active = e.create<arith::AndIOp>(fails, memory.mask(lanes));
-    fails = e.create<arith::CmpIOp>(arith::CmpIPredicate::ne,
-                                    e.create<LLVM::BitcastOp>(bits, active),
-                                    e.constant(e.builder.getZeroAttr(bits)));
-  }
+  if (isa<VectorType>(fails.getType()))
+    fails = anyLane(e, e.create<arith::AndIOp>(fails, memory.mask(lanes)));
   e.when(fails, [&] { context.fail(node->message); });
   return valueOf(node->operands[1]);
 }

@@ -64,6 +64,15 @@ Value Memory::shuffle(Value a, Value b, int64_t count,
   return e.create<LLVM::ShuffleVectorOp>(a, b, picks);
 }
 
+Value Memory::concatenate(Values parts) {
+  for (size_t next = 0; next + 1 < parts.size(); next += 2)
+    parts.push_back(
+        shuffle(parts[next], parts[next + 1],
+                2 * cast<VectorType>(parts[next].getType()).getNumElements(),
+                [](int64_t lane) { return lane; }));
+  return parts.back();
+}
+
 Value Memory::broadcast(Value value, const Lanes &lanes) {
   if (lanes.width == 1 || isa<VectorType>(value.getType()))
     return value;
@@ -158,6 +167,46 @@ Value Memory::loadContiguous(Value pointer, Type stored, const Lanes &lanes,
                                       alignment);
 }
 
+/// Null unless the lanes lie at known, short distances from each other. Only
+/// what lies between two of them is read.
+Value Memory::loadNearby(const Buffer &buffer, Type stored,
+                         const Index &address, const Lanes &lanes) {
+  constexpr int64_t longestStride = 4;
+  int64_t active = lanes.active.constant().value_or(0);
+  if (active < 3)
+    return nullptr;
+  Index first = inLane(address, 0);
+  SmallVector<int64_t> offsets;
+  for (int64_t lane = 0; lane < active; ++lane) {
+    std::optional<int64_t> offset = (inLane(address, lane) - first).constant();
+    if (!offset || std::abs(*offset) > longestStride * active)
+      return nullptr;
+    offsets.push_back(*offset);
+  }
+  int64_t low = *llvm::min_element(offsets),
+          span = *llvm::max_element(offsets) + 1 - low;
+  int64_t piece =
+              std::min<int64_t>(lanes.width, llvm::bit_floor(uint64_t(span))),
+          pieces = llvm::divideCeil(span, piece), bytes = storageBytes(stored);
+  if (2 * pieces > active)
+    return nullptr;
+  // The last piece overlaps the one before it.
+  auto startOf = [&](int64_t number) {
+    return std::min(number * piece, span - piece);
+  };
+  Values parts;
+  for (int64_t number = 0; number < pieces; ++number)
+    parts.push_back(e.create<LLVM::LoadOp>(
+        VectorType::get(piece, stored),
+        e.pointer(buffer.base, first + low + startOf(number), bytes), bytes));
+  parts.resize(llvm::PowerOf2Ceil(pieces), Value(parts.back()));
+  Value all = concatenate(parts);
+  return shuffle(all, all, lanes.width, [&](int64_t lane) {
+    int64_t at = offsets[std::min(lane, active - 1)] - low, number = at / piece;
+    return number * piece + at - startOf(number);
+  });
+}
+
 Value Memory::load(const Buffer &buffer, Type element, ArrayRef<Index> indices,
                    const Lanes &lanes, ArrayRef<Guard> guards, Value outside) {
   Type stored = storedType(element);
@@ -182,6 +231,10 @@ Value Memory::load(const Buffer &buffer, Type element, ArrayRef<Index> indices,
     return fromStored(loadContiguous(pointer, stored, read, inside, outside),
                       element);
   }
+
+  if (guards.empty() && varies)
+    if (Value nearby = loadNearby(buffer, stored, address, lanes))
+      return fromStored(nearby, element);
 
   Value vector = varies ? splat(e, VectorType::get(lanes.width, stored),
                                 e.builder.getZeroAttr(stored))
@@ -212,23 +265,72 @@ Value Memory::load(const Buffer &buffer, Type element, ArrayRef<Index> indices,
   return fromStored(vector, element);
 }
 
-Value Memory::gather(const Buffer &buffer, Type element, Value offsets) {
+Value Memory::gather(const Buffer &buffer, Type element, const Index &first,
+                     Value offsets) {
   Type stored = storedType(element);
-  auto read = [&](Value offset) -> Value {
-    Value pointer = e.create<LLVM::GEPOp>(e.pointerType(), stored, buffer.base,
-                                          ValueRange{offset});
-    return e.create<LLVM::LoadOp>(stored, pointer, storageBytes(element));
-  };
-  auto type = dyn_cast<VectorType>(offsets.getType());
-  if (!type)
-    return fromStored(read(offsets), element);
+  int64_t bytes = storageBytes(element);
+  Value start = e.pointer(buffer.base, first, bytes);
+  auto type = cast<VectorType>(offsets.getType());
   Value vector = e.create<LLVM::PoisonOp>(type.clone(stored));
-  for (int64_t lane = 0; lane < type.getNumElements(); ++lane)
+  for (int64_t lane = 0; lane < type.getNumElements(); ++lane) {
+    Value offset = e.create<LLVM::ExtractElementOp>(offsets, e.integer(lane));
+    Value pointer = e.create<LLVM::GEPOp>(e.pointerType(), stored, start,
+                                          ValueRange{offset});
     vector = e.create<LLVM::InsertElementOp>(
-        vector,
-        read(e.create<LLVM::ExtractElementOp>(offsets, e.integer(lane))),
+        vector, e.create<LLVM::LoadOp>(stored, pointer, bytes),
         e.integer(lane));
+  }
   return fromStored(vector, element);
+}
+
+Value Memory::gatherInRow(const Buffer &buffer, Type element,
+                          const Index &first, const Index &length,
+                          Value offsets, const Lanes &lanes) {
+  int64_t bytes = storageBytes(element), width = lanes.width;
+  auto type = cast<VectorType>(offsets.getType());
+  // Few CPUs permute narrower elements by data.
+  if (bytes != 4 || width < 4 || !type.getElementType().isInteger(32) ||
+      length.bounds().high < width)
+    return gather(buffer, element, first, offsets);
+  auto laneOf = [&](Value vector, int64_t lane) -> Value {
+    return e.create<LLVM::ExtractElementOp>(vector, e.integer(lane));
+  };
+  auto narrow = [&](const Index &index) -> Value {
+    return e.create<arith::TruncIOp>(type.getElementType(), e.index(index));
+  };
+  // Positions mostly rise, so the window starts at the first.
+  Value start = e.create<arith::MinSIOp>(
+      laneOf(offsets, 0), narrow(min(length, INT32_MAX) - width));
+  Value picks = e.create<arith::SubIOp>(offsets, broadcast(start, lanes));
+  Value misses =
+      anyLane(e, e.create<arith::AndIOp>(
+                     mask(lanes),
+                     e.create<arith::CmpIOp>(CmpIPredicate::uge, picks,
+                                             broadcast(narrow(width), lanes))));
+  if (!provablyAtMost(width, length))
+    misses = e.create<arith::OrIOp>(misses, e.isLess(length, width));
+  Value row = e.pointer(buffer.base, first, bytes);
+  auto permute = [&] {
+    auto vector = type.clone(storedType(element));
+    Value window = e.create<LLVM::LoadOp>(
+        vector,
+        e.create<LLVM::GEPOp>(e.pointerType(), vector.getElementType(), row,
+                              ValueRange{start}),
+        bytes);
+    if (!lanes.isFull())
+      picks =
+          e.create<arith::AndIOp>(picks, broadcast(narrow(width - 1), lanes));
+    // LLVM makes one instruction of this.
+    Value result = window;
+    for (int64_t lane = 0; lane < width; ++lane)
+      result = e.create<LLVM::InsertElementOp>(
+          result, e.create<LLVM::ExtractElementOp>(window, laneOf(picks, lane)),
+          e.integer(lane));
+    return Values{fromStored(result, element)};
+  };
+  return e.branch(
+      misses, [&] { return Values{gather(buffer, element, first, offsets)}; },
+      permute)[0];
 }
 
 void Memory::store(const Buffer &buffer, ArrayRef<Index> indices, Value value,

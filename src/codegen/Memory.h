@@ -49,8 +49,14 @@ public:
   Value load(const Buffer &buffer, Type element, ArrayRef<Index> indices,
              const Lanes &lanes, ArrayRef<Guard> guards = {},
              Value outside = nullptr);
-  /// `offsets` is an `i64` or a vector of them, in elements.
-  Value gather(const Buffer &buffer, Type element, Value offsets);
+  /// `offsets` is a vector of integers that are not negative, in elements from
+  /// `first`.
+  Value gather(const Buffer &buffer, Type element, const Index &first,
+               Value offsets);
+  /// The same, in a row of `length` elements that lie next to each other. Lanes
+  /// that turn out to be close together cost one load and one permutation.
+  Value gatherInRow(const Buffer &buffer, Type element, const Index &first,
+                    const Index &length, Value offsets, const Lanes &lanes);
   void store(const Buffer &buffer, ArrayRef<Index> indices, Value value,
              const Lanes &lanes);
   void prefetch(Value pointer, bool isWrite, int locality);
@@ -66,6 +72,8 @@ public:
   Values transpose(Values rows);
   Value shuffle(Value a, Value b, int64_t count,
                 function_ref<int64_t(int64_t)> source);
+  /// Joins a power of two of like vectors.
+  Value concatenate(Values parts);
 
 private:
   Type storedType(Type element);
@@ -73,6 +81,8 @@ private:
   Value toStored(Value value);
   Value loadContiguous(Value pointer, Type stored, const Lanes &lanes,
                        Value passes, Value outside);
+  Value loadNearby(const Buffer &buffer, Type stored, const Index &address,
+                   const Lanes &lanes);
   Value iota(Type element, int64_t width);
 
   Emitter &e;

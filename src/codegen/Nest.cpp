@@ -1,4 +1,7 @@
 #include "codegen/Nest.h"
+#include "codegen/Borders.h"
+#include "codegen/Scan.h"
+#include "graph/Scan.h"
 #include "graph/Segments.h"
 #include "schedule/KernelPlan.h"
 
@@ -345,23 +348,39 @@ private:
 void emitNest(KernelContext &context, const Stage &stage,
               const RegisterTile &registers, const Box &tile, bool rowsOutside,
               std::optional<Partial> partial, ArrayRef<Stream> streams) {
+  if (isScan(stage))
+    return emitScan(context, stage, registers, tile);
   auto emit = [&](const Stage &part, const Box &box) {
     context.emitter.fence();
     Nest(context, part, registers, box, streams).emit(rowsOutside, partial);
   };
-  std::optional<Segments> segments = findSegments(context.graph, stage);
-  // Panels are written whole.
-  if (!segments || context.bufferOf(stage.result).layout.isBlocked())
-    return emit(stage, tile);
-  const Span &whole = tile[segments->loop];
-  for (size_t number = 0; number + 1 < segments->cuts.size(); ++number) {
+  auto emitBetween = [&](const Stage &part, unsigned loop, const Index &from,
+                         const Index &to) {
     Box box = tile;
-    Index first = max(whole.offset, segments->cuts[number]);
-    box[segments->loop] = {
-        first, max(min(whole.end(), segments->cuts[number + 1]) - first, 0)};
-    if (box[segments->loop].size != 0)
-      emit(inSegment(context.graph, stage, *segments, number), box);
+    Index first = max(tile[loop].offset, from);
+    box[loop] = {first, max(min(tile[loop].end(), to) - first, 0)};
+    if (box[loop].size != 0)
+      emit(part, box);
+  };
+  // Panels are written whole.
+  if (context.bufferOf(stage.result).layout.isBlocked())
+    return emit(stage, tile);
+  if (std::optional<Segments> segments = findSegments(context.graph, stage)) {
+    for (size_t number = 0; number + 1 < segments->cuts.size(); ++number)
+      emitBetween(inSegment(context.graph, stage, *segments, number),
+                  segments->loop, segments->cuts[number],
+                  segments->cuts[number + 1]);
+    return;
   }
+  std::optional<unsigned> loop = registers.vectorLoop;
+  std::optional<Interior> interior =
+      loop ? findInterior(context.graph, stage, *loop) : std::nullopt;
+  if (!interior)
+    return emit(stage, tile);
+  emitBetween(interior->stage, *loop, interior->first, interior->end);
+  emitBetween(stage, *loop, 0, interior->first);
+  emitBetween(stage, *loop, max(interior->first, interior->end),
+              stage.extents[*loop]);
 }
 
 } // namespace tw

@@ -1,4 +1,5 @@
 #include "graph/Print.h"
+#include "graph/Scan.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -58,7 +59,9 @@ private:
   void printStage(const Stage &stage) {
     printTensor(stage.result);
     out << " from " << stage.name << listed(stage.parallelExtents());
-    if (stage.reduces())
+    if (std::optional<unsigned> loop = scanLoop(stage))
+      out << " along i" << *loop;
+    else if (stage.reduces())
       out << " over "
           << listed(ArrayRef(stage.extents).drop_front(stage.parallelLoops));
     if (stage.attention) {

@@ -1,4 +1,5 @@
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tw {
@@ -56,6 +57,10 @@ bool slides(const Stage &stage, const Index &index) {
 bool Reduction::isFloatSum() const { return combine->is<arith::AddFOp>(); }
 
 std::optional<Reduction> matchReduction(const Stage &stage) {
+  return isScan(stage) ? std::nullopt : matchCombination(stage);
+}
+
+std::optional<Reduction> matchCombination(const Stage &stage) {
   if (stage.accumulators.size() != 1)
     return std::nullopt;
   Expr combine = stage.accumulators[0].update;

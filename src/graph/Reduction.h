@@ -13,6 +13,8 @@ struct Reduction {
   bool isFloatSum() const;
 };
 std::optional<Reduction> matchReduction(const Stage &stage);
+/// The same form, which a scan may have too.
+std::optional<Reduction> matchCombination(const Stage &stage);
 
 /// A reduction that sums `factors[0] * factors[1]`.
 struct Contraction {

@@ -1,4 +1,5 @@
 #include "graph/Verify.h"
+#include "graph/Scan.h"
 
 namespace tw {
 namespace {
@@ -13,8 +14,8 @@ public:
     if (stage.result >= graph.tensors.size() || stage.stores.empty() ||
         stage.parallelLoops > stage.extents.size())
       return "is incomplete";
-    if (stage.reduces() != (stage.extents.size() > stage.parallelLoops))
-      return "needs both accumulators and loops to reduce, or neither";
+    if (!stage.reduces() && stage.extents.size() > stage.parallelLoops)
+      return "has loops to reduce, and no accumulators";
     if (!usesOnly(stage.extents, 0))
       return "has an extent that depends on a loop";
     for (const Accumulator &sum : stage.accumulators) {
@@ -55,7 +56,8 @@ private:
         return "uses a loop or a symbol that it does not have there";
       if (node->kind == ExprNode::Accumulator &&
           (node->id >= stage.accumulators.size() ||
-           node->type != stage.accumulators[node->id].init->type))
+           node->type != stage.accumulators[node->id].init->type ||
+           node->indices.size() != size_t(isScan(stage))))
         return "uses an accumulator that it does not have";
       if (!node->readsTensor())
         continue;

@@ -2,6 +2,7 @@
 #include "import/Import.h"
 #include "import/Body.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -47,8 +48,19 @@ bool dependsOn(Value value, Value argument, DenseSet<Value> &seen) {
          });
 }
 
-/// Whether each output can be computed apart, whatever the order of its
-/// elements.
+/// Whether what is stored in `init`, or an assertion on the way, needs `other`.
+bool needs(linalg::LinalgOp op, OpOperand &init, OpOperand &other) {
+  SmallVector<Value> roots = {op.getMatchingYieldValue(&init)->get()};
+  for (auto check : op.getBlock()->getOps<cf::AssertOp>())
+    roots.push_back(check.getArg());
+  DenseSet<Value> seen;
+  return llvm::any_of(roots, [&](Value root) {
+    return dependsOn(root, op.getMatchingBlockArgument(&other), seen);
+  });
+}
+
+/// Whether each output can be computed apart: in any order of its elements, or
+/// as a scan, from outputs that are carried along just one of its loops.
 bool hasSeparableOutputs(linalg::LinalgOp op) {
   for (OpOperand &init : op.getDpsInitsMutable()) {
     std::optional<uint64_t> loops = outputLoops(op, init);
@@ -56,6 +68,7 @@ bool hasSeparableOutputs(linalg::LinalgOp op) {
       return false;
     bool reduces = unsigned(llvm::popcount(*loops)) < op.getNumLoops();
     AffineMap map = op.getMatchingIndexingMap(&init);
+    uint64_t carried = 0;
     for (OpOperand &other : op->getOpOperands()) {
       if (&other == &init)
         continue;
@@ -64,12 +77,11 @@ bool hasSeparableOutputs(linalg::LinalgOp op) {
       if (other.get() == init.get() && isa<MemRefType>(init.get().getType()) &&
           (reduces || !sameMap || op.isDpsInit(&other)))
         return false;
-      DenseSet<Value> seen;
-      if (op.isDpsInit(&other) && outputLoops(op, other) != loops &&
-          dependsOn(op.getMatchingYieldValue(&init)->get(),
-                    op.getMatchingBlockArgument(&other), seen))
-        return false;
+      if (op.isDpsInit(&other) && needs(op, init, other))
+        carried |= *loops ^ outputLoops(op, other).value_or(0);
     }
+    if (llvm::popcount(carried) > (reduces ? 0 : 1))
+      return false;
   }
   return true;
 }

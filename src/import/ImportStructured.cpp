@@ -99,25 +99,32 @@ Stage Importer::structuredStage(linalg::LinalgOp op, ArrayRef<Index> extents,
     return graph.load(tensorOf(operand.get()),
                       applyMap(op.getMatchingIndexingMap(&operand), loops));
   };
-  SmallVector<Expr> arguments;
-  for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
-    unsigned number = operand->getOperandNumber() - op.getNumDpsInputs();
-    arguments.push_back(
-        reduces && op.isDpsInit(operand)
-            ? graph.pool.leaf(ExprNode::Accumulator,
-                              getElementTypeOrSelf(operand->get()), number)
-            : read(*operand));
-  }
+  auto argumentFor = [&](OpOperand *operand) {
+    if (!op.isDpsInit(operand))
+      return read(*operand);
+    ExprNode running{
+        ExprNode::Accumulator, getElementTypeOrSelf(operand->get()),
+        unsigned(operand->getOperandNumber() - op.getNumDpsInputs())};
+    // Where this output has a loop that the other lacks, it is a scan.
+    for (auto [loop, position] : llvm::enumerate(loops))
+      if (!reduces && position != 0 &&
+          !op.getMatchingIndexingMap(operand).isFunctionOfDim(loop))
+        running.indices = {position};
+    return reduces || !running.indices.empty()
+               ? graph.pool.intern(std::move(running))
+               : read(*operand);
+  };
+  SmallVector<Expr> arguments =
+      llvm::map_to_vector(op.getOpOperandsMatchingBBargs(), argumentFor);
   SmallVector<Expr> yielded = bodyOf(*op.getBlock(), arguments, loops);
 
   Type element = yielded[output]->type;
-  Expr value = yielded[output];
-  if (reduces) {
+  Expr value = reduces ? graph.pool.leaf(ExprNode::Accumulator, element, output)
+                       : yielded[output];
+  if (contains(value, ExprNode::Accumulator))
     for (auto [operand, update] :
          llvm::zip_equal(op.getDpsInitsMutable(), yielded))
       stage.accumulators.push_back({read(operand), update});
-    value = graph.pool.leaf(ExprNode::Accumulator, element, output);
-  }
   stage.stores.push_back({stage.parallelPoint(), value});
   stage.result = graph.addTensor(element, stage.parallelExtents());
   keepNeededAccumulators(graph, stage);

@@ -105,6 +105,11 @@ public:
                  function_ref<Point(At at, At inner, At running)> update);
   Tensor sum(const Tensor &init, ArrayRef<Index> over,
              function_ref<Scalar(At at, At inner)> term);
+  /// The values that `start` takes as it is updated along `axis` of `shape`:
+  /// those after each update, or if `isExclusive` those before it.
+  Tensor scan(ArrayRef<Index> shape, int64_t axis, Scalar start,
+              bool isExclusive,
+              function_ref<Scalar(At at, Scalar running)> update);
 
   // Control. What is carried keeps its type and rank, but may change extents.
 

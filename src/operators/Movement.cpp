@@ -68,9 +68,14 @@ Index fromEitherEnd(Builder &b, const Index &position, const Index &extent) {
 Scalar mirrored(Scalar position, const Index &extent, Border border) {
   if (border == Border::Edge)
     return clamp(position, 0, extent - 1);
+  // As an index, the remainder shows the compiler where the interior is.
+  auto wrapped = [&](const Index &period) {
+    Builder &b = *position.builder;
+    return b.integer(mod(b.indexOf(position), max(period, 1)));
+  };
   if (border == Border::Wrap)
-    return floorMod(position, extent);
-  Scalar folded = floorMod(position, max(2 * extent - 2, 1));
+    return wrapped(extent);
+  Scalar folded = wrapped(2 * extent - 2);
   return min(folded, max(2 * extent - 2, 0) - folded);
 }
 

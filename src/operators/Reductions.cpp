@@ -1,7 +1,6 @@
 #include "operators/Reductions.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "operators/Elementwise.h"
-#include "operators/Indexing.h"
 #include "operators/Movement.h"
 
 namespace tw::ops {
@@ -181,21 +180,16 @@ Tensor scan(Builder &b, const Tensor &x, int64_t along, Scalar start,
     }
     return b.fromScalars(x.element, x.shape, results);
   }
-  auto scanRow = [&](At row, Builder::Carried earlier) {
-    Tensors last = b.repeat(
-        length, {earlier[0], b.fromScalar(start)},
-        [&](Scalar i, Builder::Carried now) {
-          auto at = inserted(row, axis, isReversed ? length - 1 - i : i);
-          Scalar before = b.only(now[1]);
-          Scalar after = step(before, b.read(x, at).wide());
-          return Tensors{
-              b.write(now[0], at, (isExclusive ? before : after).to(x.element)),
-              b.fromScalar(after)};
-        });
-    return Tensors{last[0]};
+  auto ordered = [&](At at) {
+    return replaced(at, axis, isReversed ? length - 1 - at[axis] : at[axis]);
   };
-  return forEachPoint(b, without(x.shape, axis),
-                      b.fill(x.shape, b.number(x.element, 0)), scanRow)[0];
+  Tensor running =
+      b.scan(x.shape, axis, start, isExclusive, [&](At at, Scalar before) {
+        return step(before, b.read(x, ordered(at)).wide());
+      });
+  return b.compute(x.shape, [&](At at) {
+    return b.read(running, ordered(at)).to(x.element);
+  });
 }
 
 } // namespace tw::ops

@@ -44,6 +44,11 @@ Scalar nearestTo(Scalar x, Scalar scale, Resizing::Rounding rounding) {
                                         : select(scale < 1, ceil(x), floor(x));
 }
 
+/// With 32 bits, a vector holds as many positions as elements.
+Scalar tableEntry(Scalar position, const Index &extent) {
+  return clamp(position, 0, max(extent - 1, 0)).to(position.builder->i32);
+}
+
 /// How often each element is repeated, where that is all that happens.
 std::optional<int64_t> repeatsOf(const Axis &axis, const Resizing &how) {
   double scale = axis.scale.asReal().value_or(0);
@@ -67,8 +72,8 @@ Tensor resizeToNearest(Builder &b, const Tensor &x, ArrayRef<Axis> axes,
     shape[axis.axis] = axis.size;
     sources.push_back(b.compute(axis.size, [&](At at) {
       Scalar source = sourceOf(at[0], axis, extent, how.mapping);
-      return clamp(positionOfWhole(nearestTo(source, axis.scale, how.rounding)),
-                   0, max(extent - 1, 0));
+      return tableEntry(
+          positionOfWhole(nearestTo(source, axis.scale, how.rounding)), extent);
     }));
   }
   return b.compute(shape, [&](At at) {
@@ -93,14 +98,13 @@ Tensor interpolateAlong(Builder &b, const Tensor &x, const Axis &axis,
       b.indexOf(max(positionOfWhole(ceil((1 + isCubic) / narrowing)), 1),
                 {1, Bounds::infinity});
   auto tapOf = [&](At at) {
-    Scalar source = sourceOf(at[0], axis, extent, how.mapping);
-    Scalar position = positionOfWhole(floor(source)) + (at[1] + 1 - reach);
+    Scalar source = sourceOf(at[1], axis, extent, how.mapping);
+    Scalar position = positionOfWhole(floor(source)) + (at[0] + 1 - reach);
     return std::pair(position, abs(position.to(b.f32) - source) * narrowing);
   };
-  Shape table = {axis.size, reach * 2};
-  Tensor positions = b.compute(table, [&](At at) {
-    return clamp(tapOf(at).first, 0, max(extent - 1, 0));
-  });
+  Shape table = {reach * 2, axis.size};
+  Tensor positions = b.compute(
+      table, [&](At at) { return tableEntry(tapOf(at).first, extent); });
   Tensor weights = b.compute(table, [&](At at) {
     auto [position, distance] = tapOf(at);
     Scalar weight =
@@ -110,19 +114,19 @@ Tensor interpolateAlong(Builder &b, const Tensor &x, const Axis &axis,
     return weight.to(x.element);
   });
   if (how.antialiases || how.excludesOutside)
-    weights = map(b, weights, reduceAxes(b, weights, 1, Reduction::Sum),
+    weights = map(b, weights, reduceAxes(b, weights, 0, Reduction::Sum),
                   [](Scalar w, Scalar total) {
                     return select(equal(total, 0), w, w / total);
                   });
 
   auto term = [&](At at, At tap) {
-    Point row = {at[axis.axis], tap[0]};
+    Point row = {tap[0], at[axis.axis]};
     return b.read(x, replaced(at, axis.axis, b.read(positions, row))) *
            b.read(weights, row);
   };
   Shape shape = replaced(x.shape, axis.axis, axis.size);
   if (how.antialiases)
-    return b.sum(b.fill(shape, b.number(x.element, 0)), table[1], term);
+    return b.sum(b.fill(shape, b.number(x.element, 0)), table[0], term);
   return b.compute(shape, [&](At at) {
     Scalar total = term(at, b.integer(0));
     for (int64_t tap = 1; tap < (isCubic ? 4 : 2); ++tap)

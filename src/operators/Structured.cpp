@@ -221,4 +221,38 @@ Tensor Builder::sum(const Tensor &init, ArrayRef<Index> over,
   })[0];
 }
 
+Tensor Builder::scan(ArrayRef<Index> given, int64_t axis, Scalar start,
+                     bool isExclusive,
+                     function_ref<Scalar(At, Scalar)> update) {
+  llvm::SaveAndRestore outside(body, static_cast<Body *>(nullptr));
+  llvm::SaveAndRestore building(isEvaluating, false);
+  ArrayRef<Index> shape = wrap(i1, given, nullptr).shape;
+  if (llvm::is_contained(shape, Index(0)))
+    return fromScalars(start.type, shape, {});
+  Shape rows = without(shape, axis);
+  Value inits[] = {valueOf(fill(rows, start)),
+                   uninitialised(start.type, shape)};
+
+  mlir::Region region;
+  Body built{{&region.emplaceBlock()}};
+  Value before = region.front().addArgument(storedType(start.type), location);
+  region.front().addArgument(before.getType(), location);
+  Point loops = enterBody(built, joined(rows, shape[axis]));
+  Value after =
+      valueOf(update(inserted(At(loops).drop_back(), axis, loops.back()),
+                     wrap(start.type, before)));
+  body = nullptr;
+  OpBuilder builder = host();
+  builder.setInsertionPointToEnd(&region.front());
+  linalg::YieldOp::create(builder, location,
+                          ValueRange{after, isExclusive ? before : after});
+  Value result = finishBody(built, inits)[1];
+  // Unlike the carried value, the result has the last loop too.
+  AffineMap &map = built.maps.back();
+  map = map.insertResult(builder.getAffineDimExpr(rows.size()), axis);
+  result.getDefiningOp<linalg::GenericOp>().setIndexingMapsAttr(
+      builder.getAffineMapArrayAttr(built.maps));
+  return wrap(start.type, shape, result);
+}
+
 } // namespace tw::ops

@@ -1,4 +1,5 @@
 #include "rewrite/Reshapes.h"
+#include "graph/Scan.h"
 
 namespace tw {
 namespace {
@@ -59,7 +60,7 @@ private:
         loop + 1 == stage.parallelLoops || loop + 1 == stage.extents.size();
     if (mod(stage.extents[loop], inner) != 0 || stage.extents[loop] == 0 ||
         stage.extents.size() >= maxLoops || stage.storesWindow() ||
-        (isInnermost && inner < minInnermostTrips))
+        scanLoop(stage) == loop || (isInnermost && inner < minInnermostTrips))
       return false;
     if (loop >= stage.parallelLoops)
       return true;

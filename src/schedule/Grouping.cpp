@@ -1,5 +1,6 @@
 #include "schedule/Grouping.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "schedule/KernelKeys.h"
 #include "schedule/TileSearch.h"
 #include <map>
@@ -219,7 +220,8 @@ std::vector<Kernel> foldingKernels(const Setting &setting) {
     // A task is a strip of columns, which keeps a transposition in the cache.
     if (setting.graph.typicalVolume(stage.extents) * stage.stores.size() <
             threadedElements ||
-        !tile.vectorLoop || *tile.vectorLoop >= stage.parallelLoops)
+        !tile.vectorLoop || *tile.vectorLoop >= stage.parallelLoops ||
+        tile.vectorLoop == scanLoop(stage))
       continue;
     kernel.order = {*tile.vectorLoop};
     kernel.tileSizes[*tile.vectorLoop] = std::lcm(

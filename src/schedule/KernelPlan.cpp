@@ -1,5 +1,6 @@
 #include "schedule/KernelPlan.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include <map>
 #include <set>
 
@@ -77,7 +78,8 @@ KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages) {
     SmallVector<TensorId, 4> &tensors = described.tensors.emplace_back();
     node.extents = stage.extents;
     for (unsigned loop = 0; loop < stage.extents.size(); ++loop)
-      node.whole.push_back(loop >= stage.parallelLoops);
+      node.whole.push_back(loop >= stage.parallelLoops ||
+                           loop == scanLoop(stage));
     node.writes = {
         accessOf(graph.tensors[stage.result], stage.stores[0].indices, false)};
     for (const Store &store : stage.stores)

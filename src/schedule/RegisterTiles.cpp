@@ -1,5 +1,6 @@
 #include "schedule/RegisterTiles.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "schedule/Contiguity.h"
 #include "schedule/Throughput.h"
 #include "schedule/VectorLoop.h"
@@ -67,6 +68,11 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
   if (!vectorLoop)
     return tile;
   tile.lanes = lanesFor(graph, stage, target);
+  if (isScan(stage)) {
+    if (vectorLoop != scanLoop(stage))
+      tile.vectors = std::min<int64_t>(vectorsIn(graph, stage, tile), 4);
+    return tile;
+  }
   std::optional<Contraction> contraction = matchContraction(stage);
   for (int side : {0, 1})
     if (contraction &&

@@ -1,4 +1,5 @@
 #include "schedule/TileSearch.h"
+#include "graph/Scan.h"
 #include <set>
 
 namespace tw {
@@ -17,8 +18,11 @@ public:
   Kernel run(ArrayRef<unsigned> stages) {
     SmallVector<unsigned, 4> loops(tile.outerLoops);
     llvm::append_range(loops, tile.rowLoops);
+    llvm::erase(loops, scanLoop(root));
     size_t outer = loops.size();
-    bool hasColumns = tile.vectorLoop && *tile.vectorLoop < root.parallelLoops;
+    bool hasColumns = tile.vectorLoop &&
+                      *tile.vectorLoop < root.parallelLoops &&
+                      tile.vectorLoop != scanLoop(root);
     if (hasColumns)
       loops.push_back(*tile.vectorLoop);
     if (std::optional<unsigned> split = splittableLoop(graph, root, tile))
@@ -202,7 +206,8 @@ llvm::Error applyTiling(const Setting &setting, const KernelDecision &decision,
       return refuse("has a negative tile size");
     if (size >= std::min<int64_t>(root.extents[loop].bounds().high, 1 << 30))
       size = 0;
-    if (size && loop >= root.parallelLoops && split != loop)
+    if (size && (loop >= root.parallelLoops || loop == scanLoop(root)) &&
+        split != loop)
       return refuse("tiles loop " + Twine(loop) +
                     ", a reduction that cannot be split");
   }

@@ -1,5 +1,6 @@
 #include "schedule/VectorLoop.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "schedule/Contiguity.h"
 
 namespace tw {
@@ -109,7 +110,8 @@ std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
   std::optional<unsigned> best;
   double least = INFINITY;
   for (unsigned loop = 0; loop < candidates; ++loop) {
-    if (stage.extents[loop] == 1)
+    if (stage.extents[loop] == 1 ||
+        (loop == scanLoop(stage) && !matchCombination(stage)))
       continue;
     double cost = costOf(costs, graph, stage, contraction, reads, loop, lanes);
     if (cost <= least)

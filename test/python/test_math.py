@@ -47,12 +47,11 @@ def run(folder, cpu, formulas, *arguments):
     types = [f"tensor<{len(arguments[0])}x{element}>" for element in elements]
     results = [types[0]] * len(formulas)
     lines = [f"func.func @main({', '.join(f'%a{n}: {t}' for n, t in enumerate(types))}) -> ({', '.join(results)}) {{"]
+    operands = f"ins({', '.join(f'%a{n}' for n in range(len(types)))} : {', '.join(types)}) outs(%a0 : {types[0]})"
+    scalars = ", ".join(f"%{'xy'[n]}: {element}" for n, element in enumerate(elements))
     for n, formula in enumerate(formulas):
-        lines.append(
-            f"%r{n} = linalg.map ins({', '.join(f'%a{k}' for k in range(len(types)))} : {', '.join(types)})"
-            f" outs(%a0 : {types[0]}) ({', '.join(f'%{v}: {e}' for v, e in zip('xy', elements))}, %o: {elements[0]}) {{"
-            f" {formula.replace('T', elements[0])}\nlinalg.yield %r : {elements[0]} }}"
-        )
+        lines.append(f"%r{n} = linalg.map {operands} ({scalars}, %old: {elements[0]}) {{")
+        lines += [formula.replace("T", elements[0]), f"linalg.yield %r : {elements[0]} }}"]
     lines.append(f"return {', '.join(f'%r{n}' for n in range(len(formulas)))} : {', '.join(results)} }}")
     (folder / "p.mlir").write_text("\n".join(lines))
     for n, argument in enumerate(arguments):
@@ -99,7 +98,7 @@ class TestEachFormat:
     def test_one_operand(self, tmp_path, cpu, dtype):
         x = samples(dtype)
         results = run(tmp_path, cpu, [f"%r = math.{name} %x : T" for name in UNARY], x)
-        errors = {name: ulps(found, UNARY[name][0], x) for name, found in zip(UNARY, results)}
+        errors = {name: ulps(found, UNARY[name][0], x) for name, found in zip(UNARY, results, strict=True)}
         assert {name: (e.max(), x[e.argmax()]) for name, e in errors.items() if e.max() > UNARY[name][1]} == {}
 
     def test_two_operands(self, tmp_path, cpu, dtype):
@@ -129,7 +128,7 @@ class TestEachFormat:
         }  # fmt: skip
         x = np.concatenate([given for given, _ in cases.values()]).astype(dtype)
         results, first = run(tmp_path, cpu, [f"%r = math.{name} %x : T" for name in cases], x), 0
-        for found, (name, (given, wanted)) in zip(results, cases.items()):
+        for found, (name, (given, wanted)) in zip(results, cases.items(), strict=True):
             np.testing.assert_array_equal(found[first : first + len(given)], np.array(wanted, dtype), name)
             first += len(given)
 
@@ -144,7 +143,7 @@ class TestEachFormat:
 def test_constant_exponents(tmp_path):
     x, exponents = samples(np.float32, 200), [0.5, -0.5, -1.0, 1.0, 2.0, 3.0, 4.0, 1.5]
     formulas = [f"%y = arith.constant {y} : T\n%r = math.powf %x, %y : T" for y in exponents]
-    for y, found in zip(exponents, run(tmp_path, "native", formulas, x)):
+    for y, found in zip(exponents, run(tmp_path, "native", formulas, x), strict=True):
         assert ulps(found, np.power, x, np.full_like(x, y)).max() <= 3, y
 
 

@@ -242,16 +242,6 @@ Real cancellingMultiplyAdd(Real a, Real b, Real c) {
   return c + product.high + product.low;
 }
 
-Value anyLane(Emitter &e, Value mask) {
-  auto vector = dyn_cast<VectorType>(mask.getType());
-  if (!vector)
-    return mask;
-  Type bits = e.builder.getIntegerType(vector.getNumElements());
-  return e.create<CmpIOp>(CmpIPredicate::ne,
-                          e.create<LLVM::BitcastOp>(bits, mask),
-                          e.constant(e.builder.getZeroAttr(bits)));
-}
-
 Real orFromLibm(Real usual, Mask isRare, StringRef name,
                 ArrayRef<Real> operands) {
   const FloatFormat &format = *usual.format;

@@ -117,7 +117,4 @@ Real cancellingMultiplyAdd(Real a, Real b, Real c);
 Real orFromLibm(Real usual, Mask isRare, StringRef name,
                 ArrayRef<Real> operands);
 
-/// Whether any lane of an `i1`, or of a vector of them, is true.
-Value anyLane(Emitter &emitter, Value mask);
-
 } // namespace tw

@@ -1,0 +1,54 @@
+"""Rows that are not read or computed lane by lane: borders, resampling and scans."""
+
+import numpy as np
+import pytest
+from onnx_helpers import agrees, build, floats, random, session, side_by_side
+
+MODES = ("reflect", "edge", "wrap")
+
+
+@pytest.mark.parametrize("shape", ["2,5,37", "n,h,w"])
+def test_borders(shape):
+    pads = {"even": (2, 2), "left": (9, 0), "right": (0, 19), "wide": (45, 80)}
+    constants = {name: [0, 1, low, 0, 2, high] for name, (low, high) in pads.items()}
+    ours = session(
+        side_by_side(f"float[{shape}] x", [f'Pad<mode="{m}">(x, {p})' for m in MODES for p in pads], **constants)
+    )
+    for width in [37] if shape[0] == "2" else [1, 2, 3, 8, 21, 64, 300]:
+        x = floats(2, 5, width)
+        wanted = [np.pad(x, [(0, 0), (1, 2), pair], mode) for mode in MODES for pair in pads.values()]
+        for found, expected in zip(ours.run(None, {"x": x}), wanted, strict=True):
+            np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("shape", ["1,2,9,29", "1,2,9,w"])
+def test_resampling(shape):
+    scales = {"up": [1.0, 1, 2, 3.5], "wider": [1.0, 1, 1, 1.4], "down": [1.0, 1, 1, 0.45]}
+    ops = [f'Resize<mode="{mode}">(x, , {scale})' for mode in ("nearest", "linear", "cubic") for scale in scales]
+    widths = [29] if shape[-1] == "9" else [3, 7, 8, 29, 101]
+    agrees(side_by_side(f"float[{shape}] x", ops, **scales), *({"w": width} for width in widths), tolerance=1e-4)
+
+
+def test_positions_near_and_far():
+    ours = session(build("float[3,w] x, int32[k] at", "y = Gather<axis=1>(x, at)"))
+    for width in (1, 5, 8, 16, 50):
+        x = floats(3, width)
+        near = np.sort(random.integers(0, width, 99))
+        for at in (near, near[::-1], random.permutation(near), near[-3:]):
+            np.testing.assert_array_equal(ours.run(None, {"x": x, "at": at.astype(np.int32)})[0], x[:, at])
+
+
+@pytest.mark.parametrize("inputs", ["float[3,21,45] x", "float[n,h,w] x", "int64[3,21,45] x"])
+def test_running_sums(inputs):
+    ops = [f"CumSum<exclusive={e}, reverse={r}>(x, {axis})" for e in (0, 1) for r in (0, 1) for axis in ("one", "two")]
+    sizes = [(3, 21, 45), (1, 1, 1), (2, 40, 7), (1, 2, 300)] if "n,h" in inputs else [(3, 21, 45)]
+    agrees(side_by_side(inputs, ops, one=1, two=2), *(dict(zip("nhw", size, strict=True)) for size in sizes))
+
+
+@pytest.mark.parametrize("shape", [(2, 500_000), (100_000, 16)])
+def test_a_long_running_sum_is_accurate_and_never_falls(shape):
+    axis = int(np.argmax(shape))
+    x = np.float32(0.1) * random.choice(np.array([0, 1, 1, 1e-6, 3], np.float32), shape)
+    (found,) = session(build(f"float[{shape[0]},{shape[1]}] x", "y = CumSum(x, axis)", axis=axis)).run(None, {"x": x})
+    np.testing.assert_allclose(found, x.cumsum(axis, np.float64), 3e-7)
+    assert (np.diff(found, axis=axis) >= 0).all()
