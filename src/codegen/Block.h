@@ -26,21 +26,28 @@ public:
                const RegisterTile &tile, ArrayRef<Walk> reduction,
                std::optional<Partial> partial);
 
+  bool hasEveryHeight = false;
+
   /// `points` have their parallel loops set.
   void emit(ArrayRef<Point> points, RunHook hook = nullptr);
 
 private:
+  Values continueSums(ArrayRef<Point> points, RunHook hook);
+  Values sumApart(ArrayRef<Point> points, RunHook hook);
   Values withEarlierParts(ArrayRef<Point> points, Values sums);
   Values start(ArrayRef<Point> points, bool fromIdentity);
   Values reduce(SmallVector<Point> points, ArrayRef<Walk> walks, Values sums,
                 RunHook hook);
   Values reduceInChunks(ArrayRef<Point> points, ArrayRef<Walk> walks,
                         int64_t chunk, Values sums, RunHook hook);
+  Values reduceGroup(ArrayRef<Point> points, ArrayRef<Walk> walks, Values sums,
+                     RunHook hook);
   Values reduceInnermost(ArrayRef<Point> points, const Walk &walk, Values sums,
                          RunHook hook);
   Values reduceAcrossLanes(ArrayRef<Point> points, const Walk &walk,
                            Values sums);
   std::optional<int64_t> chunkFor(ArrayRef<Walk> walks) const;
+  Values multiplyAdd(ArrayRef<Point> points, ValueRange sums);
   Values update(ArrayRef<Point> points, ValueRange sums);
   Value combine(Value a, Value b);
   Values combine(ValueRange a, ValueRange b);
@@ -61,6 +68,7 @@ private:
   std::optional<Reduction> reduction;
   /// The vector loop belongs to the reduction.
   bool acrossLanes;
+  Expr groupScale;
 };
 
 } // namespace tw

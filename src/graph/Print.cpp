@@ -1,5 +1,6 @@
 #include "graph/Print.h"
 #include "graph/Scan.h"
+#include "target/Products.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -132,6 +133,9 @@ private:
       break;
     case ExprNode::Gather:
       out << "gather.t" << node->id;
+      break;
+    case ExprNode::Dot:
+      out << productInstructions()[node->id].name;
       break;
     case ExprNode::Checked:
       out << "checked";

@@ -79,7 +79,8 @@ std::optional<Reduction> matchCombination(const Stage &stage) {
 std::optional<Contraction> matchContraction(const Stage &stage) {
   std::optional<Reduction> sum = matchReduction(stage);
   if (!sum || !sum->combine->is<arith::AddFOp, arith::AddIOp>() ||
-      !sum->term->is<arith::MulFOp, arith::MulIOp>())
+      !(sum->term->is<arith::MulFOp, arith::MulIOp>() ||
+        sum->term->kind == ExprNode::Dot))
     return std::nullopt;
   Contraction contraction{{sum->term->operands[0], sum->term->operands[1]}};
   for (int side : {0, 1}) {
@@ -92,6 +93,25 @@ std::optional<Contraction> matchContraction(const Stage &stage) {
         contraction.ownLoops[side].push_back(loop);
   }
   return contraction;
+}
+
+Expr groupScaleOf(const Stage &stage) {
+  if (std::optional<Contraction> contraction = matchContraction(stage))
+    for (Expr factor : contraction->factors)
+      if (factor->is<arith::MulFOp>() &&
+          llvm::any_of(nodesOf(factor->operands[0]), [](Expr node) {
+            return node->is<arith::SIToFPOp, arith::UIToFPOp>();
+          }))
+        if (SmallVector<unsigned> loops = loopsUsed(stage, factor->operands[1]);
+            !loops.empty() && loops.back() >= stage.parallelLoops &&
+            loops.back() + 1 < stage.extents.size())
+          return factor->operands[1];
+  return nullptr;
+}
+
+Expr dotOf(const Stage &stage) {
+  std::optional<Reduction> sum = matchReduction(stage);
+  return sum && sum->term->kind == ExprNode::Dot ? sum->term : nullptr;
 }
 
 Expr slidingLoad(const Stage &stage, Expr expr) {

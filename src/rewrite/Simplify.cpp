@@ -241,11 +241,14 @@ void removeDeadStages(Graph &graph) {
 
 void inlineProducers(Graph &graph) {
   removeDeadStages(graph);
-  // Views and widenings go first, so that they hide no reader or narrow weight.
-  // The rest go last to first, so that a diamond has closed when the turn of
-  // its top comes.
+  // Views, unpackings and widenings go first, so that they hide no reader or
+  // narrow weight. The rest go last to first, so that a diamond has closed when
+  // the turn of its top comes.
   inlineStages(graph, llvm::seq(graph.stages.size()), [&](const Stage &stage) {
-    return isFree(stage.stores[0].value) || widensKnown(graph, stage);
+    Expr value = stage.stores[0].value;
+    return isFree(value) || widensKnown(graph, stage) ||
+           (value->is<arith::ShRUIOp, arith::ShRSIOp, arith::AndIOp>() &&
+            graph.isKnown(value));
   });
   inlineStages(graph, llvm::reverse(llvm::seq(graph.stages.size())),
                [](const Stage &) { return true; });
@@ -264,28 +267,6 @@ void fuseEpilogues(Graph &graph) {
                       readers[producer.result][0]);
   removeDeadStages(graph);
   forwardOutputs(graph);
-}
-
-void widenSums(Graph &graph) {
-  ExprPool &pool = graph.pool;
-  for (Stage &stage : graph.stages) {
-    std::optional<Reduction> sum = matchReduction(stage);
-    if (!sum || !sum->isFloatSum() || storageBytes(sum->running->type) != 2)
-      continue;
-    Type narrow = sum->running->type,
-         wide = Float32Type::get(narrow.getContext());
-    auto widen = [&](Expr value) { return pool.convertFloat(value, wide); };
-    Expr running = pool.leaf(ExprNode::Accumulator, wide, 0);
-    Expr term = sum->term->is<arith::MulFOp>()
-                    ? pool.op<arith::MulFOp>({widen(sum->term->operands[0]),
-                                              widen(sum->term->operands[1])})
-                    : widen(sum->term);
-    stage.accumulators[0] = {widen(stage.accumulators[0].init),
-                             pool.op<arith::AddFOp>({running, term})};
-    Expr &value = stage.stores[0].value;
-    value =
-        pool.replace(value, sum->running, pool.convertFloat(running, narrow));
-  }
 }
 
 void makeNamesUnique(Graph &graph) {
