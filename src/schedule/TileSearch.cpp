@@ -1,5 +1,6 @@
 #include "schedule/TileSearch.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "schedule/SumOrder.h"
 #include <set>
 
@@ -19,8 +20,11 @@ public:
   Kernel run(ArrayRef<unsigned> stages) {
     SmallVector<unsigned, 4> loops(tile.outerLoops);
     llvm::append_range(loops, tile.rowLoops);
+    llvm::erase(loops, scanLoop(root));
     size_t outer = loops.size();
-    bool hasColumns = tile.vectorLoop && *tile.vectorLoop < root.parallelLoops;
+    bool hasColumns = tile.vectorLoop &&
+                      *tile.vectorLoop < root.parallelLoops &&
+                      tile.vectorLoop != scanLoop(root);
     if (hasColumns)
       loops.push_back(*tile.vectorLoop);
     // Parts of a sum across lanes would add floats in another order.
@@ -209,7 +213,8 @@ llvm::Error applyTiling(const Setting &setting, const KernelDecision &decision,
       return refuse("has a negative tile size");
     if (size >= std::min<int64_t>(root.extents[loop].bounds().high, 1 << 30))
       size = 0;
-    if (size && loop >= root.parallelLoops && split != loop)
+    if (size && (loop >= root.parallelLoops || loop == scanLoop(root)) &&
+        split != loop)
       return refuse("tiles loop " + Twine(loop) +
                     ", a reduction that cannot be split");
   }
