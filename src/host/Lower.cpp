@@ -73,8 +73,11 @@ void addScalarLowering(PassManager &passes, ModuleOp module, bool isKernel) {
   }
   if (!isKernel ||
       holds<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(
-          module))
+          module)) {
+    // This goes first, as the expansions of maxima take -0 and 0 for equal.
+    passes.addPass(createArithToLLVMConversionPass());
     passes.addPass(arith::createArithExpandOpsPass());
+  }
   passes.addPass(createSCFToControlFlowPass());
 }
 
