@@ -1,7 +1,7 @@
 # The runtime is compiled for each architecture that libraries can be made for, and its objects
 # become bytes in the compiler, so that users need no toolchain.
 set(flags -std=gnu11 -O2 -fPIC -fvisibility=hidden -fno-stack-protector -ffunction-sections
-  -D_GNU_SOURCE -Wall -Wextra)
+  -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter)
 file(GLOB headers *.h)
 set(table "")
 set(images "")
@@ -24,7 +24,7 @@ macro(build_runtime architecture)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${architecture})
   file(MAKE_DIRECTORY ${folder})
   set(clang ${TILEWRIGHT_CLANG} --target=${architecture}-linux-gnu)
-  foreach(part Call Heap Threads Support)
+  foreach(part Call Cpu Heap Machine Pool Threads Support)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/${part}.c)
     add_custom_command(OUTPUT ${folder}/${part}.o DEPENDS ${source} ${headers}
       COMMAND ${clang} ${flags} ${ARGN} -c ${source} -o ${folder}/${part}.o)
@@ -39,11 +39,16 @@ macro(build_runtime architecture)
   endforeach()
   execute_process(COMMAND ${clang} --rtlib=compiler-rt --print-libgcc-file-name
     OUTPUT_VARIABLE builtins OUTPUT_STRIP_TRAILING_WHITESPACE)
-  if(EXISTS ${builtins})
-    embed(${architecture} ${builtins})
-  elseif(${architecture} STREQUAL x86_64)
-    message(FATAL_ERROR "compiler-rt is missing. scripts/install-packages installs it.")
+  # Debian has compiler-rt only for the machine's own architecture.
+  if(NOT EXISTS ${builtins} AND NOT ${architecture} STREQUAL x86_64)
+    execute_process(COMMAND ${clang} --rtlib=libgcc --print-libgcc-file-name
+      OUTPUT_VARIABLE builtins OUTPUT_STRIP_TRAILING_WHITESPACE)
   endif()
+  if(NOT EXISTS ${builtins})
+    message(FATAL_ERROR
+      "The compiler's helpers for ${architecture} are missing. scripts/install-packages installs them.")
+  endif()
+  embed(${architecture} ${builtins})
 endmacro()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
@@ -70,3 +75,7 @@ add_custom_command(OUTPUT ${object} DEPENDS ${assembly} ${images}
   COMMAND ${TILEWRIGHT_CLANG} -c ${assembly} -o ${object})
 add_library(tw_runtime_images STATIC ${object})
 set_target_properties(tw_runtime_images PROPERTIES LINKER_LANGUAGE C)
+
+# The compiler asks about the machine as its libraries do.
+add_library(tw_machine STATIC Cpu.c Machine.c)
+target_compile_options(tw_machine PRIVATE ${flags})

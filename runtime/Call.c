@@ -1,13 +1,20 @@
 /* Entering a library, and leaving it when something fails. */
+#include "Cpu.h"
 #include "Internal.h"
 #include <setjmp.h>
 #include <time.h>
 
-static _Thread_local struct {
-  jmp_buf *escape;
-  const char *failure, *lastError;
-  Heap *heap;
-} thread;
+/* A call, or a thread's part in a job. */
+typedef struct {
+  jmp_buf escape;
+  const char *volatile failure;
+  /* Null until it is needed. */
+  Heap *volatile heap;
+  int member;
+} Activity;
+
+static _Thread_local Activity *activity;
+static _Thread_local const char *lastError;
 
 const char *twWeights = twOwnWeights;
 
@@ -15,67 +22,60 @@ static double *profile;
 static TwObserver *observer;
 static void *observerContext;
 
-#ifdef __x86_64__
-// NOLINTBEGIN(readability-identifier-naming): compiler-rt's names.
-extern struct {
-  unsigned vendor, type, subtype, features;
-} __cpu_model;
-extern unsigned __cpu_features2[3];
-// NOLINTEND(readability-identifier-naming)
-
-static bool cpuIsCapable(void) {
-  unsigned missing = twRequiredFeatures[0] & ~__cpu_model.features;
-  for (int word = 1; word < 4; ++word)
-    missing |= twRequiredFeatures[word] & ~__cpu_features2[word - 1];
-  return missing == 0;
-}
-#else
-static bool cpuIsCapable(void) { return true; }
-#endif
-
-const char *twGuarded(void (*work)(void *), void *argument) {
-  jmp_buf escape, *outer = thread.escape;
-  thread.escape = &escape;
-  thread.failure = NULL;
-  if (!_setjmp(escape))
-    work(argument);
-  thread.escape = outer;
-  return thread.failure;
+/* A lent pool may run a member or another call on a thread that is waiting
+   for its own job, so these nest. */
+const char *twRunAsMember(TwWork *work, void *argument, int member) {
+  Activity own, *outer = activity;
+  own.failure = NULL;
+  own.heap = NULL;
+  own.member = member;
+  activity = &own;
+  if (!_setjmp(own.escape))
+    work(argument, member);
+  activity = outer;
+  if (own.heap)
+    twReturnHeap(own.heap, member);
+  return own.failure;
 }
 
 void twFail(const char *message) {
-  thread.failure = message;
-  _longjmp(*thread.escape, 1);
+  activity->failure = message;
+  _longjmp(activity->escape, 1);
 }
 
-static int enter(void (*body)(void *), const uint64_t *slots) {
-  if (!cpuIsCapable()) {
-    thread.lastError =
-        "this CPU lacks instructions that the library was compiled for; "
-        "compile it here, or with an older --cpu";
-  } else if (!(thread.heap = twTakeHeap())) {
-    thread.lastError = TW_OUT_OF_MEMORY;
-  } else {
-    thread.lastError = twGuarded(body, (void *)slots);
-    twReturnHeap(thread.heap);
-  }
-  return thread.lastError != NULL;
+static const struct TwVersion *chosenVersion(void) {
+  static _Atomic(const struct TwVersion *) chosen;
+  if (chosen)
+    return chosen;
+  for (const struct TwVersion *next = &twVersion; next; next = next->next)
+    if (twCpuHas(next->extensions))
+      return chosen = next;
+  twFail("this CPU lacks instructions that the library was compiled for; "
+         "compile it here, or with an older --cpu");
 }
 
-static void runEntry(void *slots) { twEntry(slots); }
-static void runShapes(void *slots) { twShapes(slots); }
+static int enter(TwWork *body, const uint64_t *slots) {
+  lastError = twRunAsMember(body, (void *)slots, NoMember);
+  return lastError != NULL;
+}
+
+static void runEntry(void *slots, int member) { chosenVersion()->entry(slots); }
+static void runShapes(void *slots, int member) {
+  chosenVersion()->shapes(slots);
+}
 int twCall(const uint64_t *slots) { return enter(runEntry, slots); }
 int twCallShapes(const uint64_t *slots) { return enter(runShapes, slots); }
-const char *twLastError(void) {
-  return thread.lastError ? thread.lastError : "";
-}
-
-Heap *twOwnHeap(void) { return thread.heap; }
+const char *twLastError(void) { return lastError ? lastError : ""; }
 
 static Heap *requireHeap(void) {
-  if (!thread.heap && !(thread.heap = twTakeHeap()))
+  Activity *own = activity;
+  if (!own->heap && !(own->heap = twTakeHeap(own->member)))
     twFail(TW_OUT_OF_MEMORY);
-  return thread.heap;
+  return own->heap;
+}
+
+static bool share(const Job *job, Scratch *scratch) {
+  return activity->member == NoMember && twRunOnWorkers(job, scratch);
 }
 
 void twDeliver(struct TwLateResult *result, const void *elements,
@@ -93,7 +93,7 @@ void *twAllocate(int64_t bytes) {
 
 void twRelease(void *memory) {
   if (memory)
-    twReleaseTo(thread.heap, memory);
+    twReleaseTo(activity->heap, memory);
 }
 
 double twSeconds(void) {
@@ -111,7 +111,7 @@ void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
   if (!twReserve(scratch, scratchBytes))
     twFail(TW_OUT_OF_MEMORY);
   Job job = {kernel, slots, tasks, scratchBytes};
-  if (!isThreaded || !twRunOnWorkers(&job, scratch->bytes))
+  if (!isThreaded || !share(&job, scratch))
     for (int64_t task = 0; task < tasks; ++task)
       kernel(slots, scratch->bytes, task, task - 1);
   if (profile && number >= 0)
@@ -133,7 +133,7 @@ void twRunSteps(const int64_t *words, const uint64_t *values) {
 void twRunTrips(TwKernel *trip, const uint64_t *slots, int64_t trips) {
   Job job = {trip, slots, trips, 0};
   /* A few trips would leave more threads idle than their kernels do. */
-  if (profile || 2 * trips <= twThreads() || !twRunOnWorkers(&job, NULL))
+  if (profile || 2 * trips <= twThreads() || !share(&job, &(Scratch){0}))
     for (int64_t number = 0; number < trips; ++number)
       trip(slots, NULL, number, number - 1);
 }

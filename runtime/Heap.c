@@ -28,10 +28,30 @@ struct Heap {
   bool grew;
 };
 
-/* Taken by exchange, so that no lock can be held across a fork. */
-static _Atomic(Heap *) idleHeaps[MaxIdleHeaps];
+/* Taken by exchange, so that no lock can be held across a fork. Calls come
+   first. The members of jobs need far less memory, and so keep apart. */
+static _Atomic(Heap *) idleHeaps[2 * MaxIdleHeaps + MaxThreads];
+
+static struct {
+  TwAllocate *allocate;
+  TwRelease *release;
+  void *context;
+} lent;
+
+bool twHasLentAllocator(void) { return lent.allocate; }
+
+static void release(void *memory) {
+  if (!lent.allocate)
+    free(memory);
+  else if (memory)
+    lent.release(lent.context, memory);
+}
 
 static void *allocatePages(size_t bytes) {
+  if (lent.allocate)
+    return lent.allocate(lent.context,
+                         (bytes + Alignment - 1) / Alignment * Alignment,
+                         Alignment);
   /* A huge page is contiguous, so it spreads evenly over the second cache. */
   bool isLarge = bytes >= hugePage / 16;
   size_t alignment = isLarge ? hugePage : Alignment;
@@ -47,7 +67,7 @@ static void *allocatePages(size_t bytes) {
 bool twReserve(Scratch *scratch, int64_t bytes) {
   if ((size_t)bytes <= scratch->size)
     return true;
-  free(scratch->bytes);
+  release(scratch->bytes);
   scratch->bytes =
       bytes > 0 && bytes < largestBlock ? allocatePages(bytes) : NULL;
   scratch->size = scratch->bytes ? bytes : 0;
@@ -102,7 +122,7 @@ static void trim(Heap *heap) {
   for (Block **link = &heap->owned, *block; (block = *link);) {
     if (!block->wasUsed) {
       *link = block->nextOwned;
-      free(block);
+      release(block);
       continue;
     }
     block->wasUsed = false;
@@ -116,40 +136,55 @@ static void trim(Heap *heap) {
 static void destroy(Heap *heap) {
   while (heap->owned)
     trim(heap);
-  free(heap->scratch.bytes);
-  free(heap);
+  release(heap->scratch.bytes);
+  release(heap);
 }
 
-Heap *twTakeHeap(void) {
-  for (int i = 0; i < MaxIdleHeaps; ++i) {
-    Heap *heap = atomic_exchange(&idleHeaps[i], NULL);
-    if (heap)
+static _Atomic(Heap *) *placesOf(int member) {
+  return idleHeaps + (member == NoMember ? 0 : MaxIdleHeaps + member);
+}
+
+Heap *twTakeHeap(int member) {
+  _Atomic(Heap *) *places = placesOf(member);
+  Heap *heap;
+  for (int i = 0; i < MaxIdleHeaps; ++i)
+    if (places[i] && (heap = atomic_exchange(&places[i], NULL)))
       return heap;
-  }
-  return calloc(1, sizeof(Heap));
+  if ((heap = allocatePages(sizeof *heap)))
+    *heap = (Heap){0};
+  return heap;
 }
 
-void twResetHeap(Heap *heap) {
+void twReturnHeap(Heap *heap, int member) {
   for (Block *block = heap->owned; heap->unreleased; block = block->nextOwned)
     twReleaseTo(heap, block + 1);
   if (heap->grew)
     trim(heap);
-}
-
-void twReturnHeap(Heap *heap) {
-  twResetHeap(heap);
+  _Atomic(Heap *) *places = placesOf(member);
   for (int i = 0; i < MaxIdleHeaps; ++i) {
     Heap *vacant = NULL;
-    if (atomic_compare_exchange_strong(&idleHeaps[i], &vacant, heap))
+    if (atomic_compare_exchange_strong(&places[i], &vacant, heap))
       return;
   }
   destroy(heap);
 }
 
-__attribute__((destructor)) static void destroyIdleHeaps(void) {
-  for (int i = 0; i < MaxIdleHeaps; ++i) {
-    Heap *heap = atomic_exchange(&idleHeaps[i], NULL);
-    if (heap)
+static void destroyIdleHeaps(void) {
+  Heap *heap;
+  for (size_t i = 0; i < sizeof idleHeaps / sizeof *idleHeaps; ++i)
+    if (idleHeaps[i] && (heap = atomic_exchange(&idleHeaps[i], NULL)))
       destroy(heap);
-  }
+}
+
+void twSetAllocator(TwAllocate *allocate, TwRelease *release, void *context) {
+  destroyIdleHeaps();
+  lent.allocate = release ? allocate : NULL;
+  lent.release = release;
+  lent.context = context;
+}
+
+/* A lent allocator may be gone by now. */
+__attribute__((destructor)) static void unload(void) {
+  if (!lent.allocate)
+    destroyIdleHeaps();
 }

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #define TW_OUT_OF_MEMORY "out of memory"
+enum { MaxThreads = 1024 };
 
 /* Memory that only ever grows. */
 typedef struct {
@@ -13,23 +14,23 @@ typedef struct {
   size_t size;
 } Scratch;
 bool twReserve(Scratch *scratch, int64_t bytes);
+bool twHasLentAllocator(void);
 
 /* One call's memory. It is kept for the next call, which then allocates
    nothing. */
 typedef struct Heap Heap;
-Heap *twTakeHeap(void);
+/* `member` is the thread's index in a job, or `NoMember` outside any. */
+enum { NoMember = -1 };
+Heap *twTakeHeap(int member);
 /* Takes back what was not released. */
-void twResetHeap(Heap *heap);
-/* Resets it too. */
-void twReturnHeap(Heap *heap);
-/* This thread's. A worker has none until a trip allocates. */
-Heap *twOwnHeap(void);
+void twReturnHeap(Heap *heap, int member);
 void *twAllocateFrom(Heap *heap, int64_t bytes);
 void twReleaseTo(Heap *heap, void *memory);
 Scratch *twScratchOf(Heap *heap);
 
-/* Runs `work` on this thread. Returns what it gave `twFail`, or null. */
-const char *twGuarded(void (*work)(void *), void *argument);
+/* Runs `work` on this thread, with a heap of its own and no further threads.
+   Returns what it gave `twFail`, or null. */
+const char *twRunAsMember(TwWork *work, void *argument, int member);
 
 typedef struct {
   TwKernel *kernel;
@@ -37,9 +38,8 @@ typedef struct {
   int64_t tasks, scratchBytes;
 } Job;
 /* False if the job was left to the caller: there is one thread, or the workers
-   are serving another call. */
-bool twRunOnWorkers(const Job *job, void *scratch);
-void twSetThreads(int count);
+   are serving other calls. */
+bool twRunOnWorkers(const Job *job, Scratch *scratch);
 int twThreads(void);
 double twSeconds(void);
 /* Told of each number that the program prints. */

@@ -2,6 +2,7 @@
    libc. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -23,13 +24,20 @@ struct TwExports {
 };
 #define TW_EXPORTS_SYMBOL "tilewright_exports"
 
+/* The program, compiled for one CPU. */
+struct TwVersion {
+  void (*entry)(const uint64_t *slots);
+  void (*shapes)(const uint64_t *slots);
+  /* As `twCpuHas` takes them. */
+  uint32_t extensions[4];
+  /* What to try if the CPU lacks one, or null. */
+  const struct TwVersion *next;
+};
+
 /* Defined by the generated code. */
-void twEntry(const uint64_t *slots);
-void twShapes(const uint64_t *slots);
+extern const struct TwVersion twVersion;
 /* 0 leaves the number to the environment. */
 extern const int twDefaultThreads;
-/* Bits as in compiler-rt's CPU model. */
-extern const uint32_t twRequiredFeatures[4];
 /* The weights, where the library's file holds them. */
 extern const char twOwnWeights[];
 
@@ -41,6 +49,15 @@ const char *twLastError(void);
 __attribute__((noreturn)) void twFail(const char *message);
 void *twAllocate(int64_t bytes);
 void twRelease(void *memory);
+
+/* Behind the library's public functions, which its header explains. */
+typedef void TwWork(void *argument, int index);
+typedef void TwRunAll(void *context, TwWork *work, void *argument, int count);
+typedef void *TwAllocate(void *context, size_t bytes, size_t alignment);
+typedef void TwRelease(void *context, void *memory);
+void twSetThreads(int count);
+void twSetPool(int threads, TwRunAll *run, void *context);
+void twSetAllocator(TwAllocate *allocate, TwRelease *release, void *context);
 
 /* Stands in the place of a result whose extents only the call finds out, for
    which `shapes` gives `TW_LATE_EXTENT` first. `take` copies the elements, and

@@ -1,69 +1,52 @@
-/* The workers. Each thread starts on its own share of a job's tasks, which
+/* Shares a job among threads. Each starts on its own share of the tasks, which
    keeps neighbouring tiles in one cache, and then helps the others. */
-#include "Internal.h"
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "Machine.h"
+#include "Pool.h"
 
-enum { MaxThreads = 1024 };
-/* Longer than the gaps between the kernels of a call. */
-static const double spinSeconds = 1e-3;
-
-enum State { Idle, Asleep, Invited, Working, Dismissed };
+static atomic_int wantedThreads;
+static struct {
+  TwRunAll *run;
+  void *context;
+  int threads;
+} lent;
 
 typedef struct {
-  _Alignas(128) atomic_int state;
-  pthread_t thread;
-  Scratch scratch;
   /* Its share of the job, which any thread may take from. */
   _Alignas(128) atomic_int_least64_t nextTask;
   int64_t endTask;
-} Worker;
+  void *scratch;
+} Member;
 
-static struct {
-  atomic_bool isBusy;
-  atomic_int wanted;
-  /* The caller is worker 0, which has no thread. */
-  int started, sharing;
-  Job job;
-  void *callerScratch;
+typedef struct {
+  _Alignas(64) Job job;
+  Member *members;
+  int size;
+  unsigned floatMode;
   _Atomic(const char *) failure;
-  Worker workers[MaxThreads];
-} pool;
+} Team;
 
-static void relax(unsigned spins) {
-  /* With more threads than cores, the awaited one may need this core. */
-  if (spins % 256 == 255)
-    sched_yield();
+/* Rounding, and what becomes of denormals. */
 #ifdef __x86_64__
-  __builtin_ia32_pause();
+enum { FloatModeBits = 0xe040, TrapsOff = 0x1f80 };
+static unsigned floatControl(void) { return __builtin_ia32_stmxcsr(); }
+static void setFloatControl(unsigned bits) { __builtin_ia32_ldmxcsr(bits); }
 #else
-  __asm__ volatile("yield");
+enum { FloatModeBits = 0x07c80007, TrapsOff = 0 };
+static unsigned floatControl(void) { return __builtin_arm_rsr64("fpcr"); }
+static void setFloatControl(unsigned bits) {
+  __builtin_arm_wsr64("fpcr", bits);
+}
 #endif
-}
 
-static bool move(Worker *worker, int from, int to) {
-  return atomic_compare_exchange_strong(&worker->state, &from, to);
-}
-
-static void notify(Worker *worker, int state) {
-  if (atomic_exchange(&worker->state, state) == Asleep)
-    syscall(SYS_futex, &worker->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-}
-
-static void runTasks(void *argument) {
-  Worker *self = argument;
-  int own = (int)(self - pool.workers);
-  void *scratch = own ? self->scratch.bytes : pool.callerScratch;
-  Job job = pool.job;
+static void runTasks(void *argument, int own) {
+  const Team *team = argument;
+  Job job = team->job;
+  int size = team->size;
+  void *scratch = team->members[own].scratch;
   /* Taking a task waits for all earlier stores, so small ones go in batches. */
-  int64_t batch = 1 + job.tasks / pool.sharing / 32, previous = -1;
-  for (int turn = 0; turn < pool.sharing; ++turn) {
-    Worker *owner = &pool.workers[(own + turn) % pool.sharing];
+  int64_t batch = 1 + job.tasks / size / 32, previous = -1;
+  for (int turn = 0; turn < size; ++turn) {
+    Member *owner = &team->members[(own + turn) % size];
     for (int64_t first;
          (first = atomic_fetch_add(&owner->nextTask, batch)) < owner->endTask;)
       for (int64_t task = first; task < first + batch && task < owner->endTask;
@@ -72,133 +55,72 @@ static void runTasks(void *argument) {
   }
 }
 
-static void takePart(Worker *self) {
-  const char *failure = twGuarded(runTasks, self);
+/* In the caller's floating-point mode, so that it does not matter which thread
+   takes a task. */
+static void takePart(void *argument, int index) {
+  Team *team = argument;
+  unsigned usual = floatControl();
+  bool differs = (usual & FloatModeBits) != team->floatMode;
+  if (differs)
+    setFloatControl(team->floatMode | TrapsOff);
+  const char *failure = twRunAsMember(runTasks, team, index);
   if (failure)
-    pool.failure = failure;
+    team->failure = failure;
+  if (differs)
+    setFloatControl(usual);
 }
 
-static void *serve(void *argument) {
-  Worker *self = argument;
-  double idleSince = twSeconds();
-  for (unsigned spins = 0;; ++spins) {
-    int state = self->state;
-    if (state == Dismissed) {
-      if (twOwnHeap())
-        twReturnHeap(twOwnHeap());
-      return NULL;
-    }
-    if (state == Invited && move(self, Invited, Working)) {
-      takePart(self);
-      if (twOwnHeap())
-        twResetHeap(twOwnHeap());
-      self->state = Idle;
-      idleSince = twSeconds();
-    } else if (state == Asleep) {
-      syscall(SYS_futex, &self->state, FUTEX_WAIT_PRIVATE, Asleep, NULL, NULL,
-              0);
-      idleSince = twSeconds();
-    } else if (spins % 64 == 0 && twSeconds() - idleSince > spinSeconds) {
-      move(self, Idle, Asleep);
-    } else {
-      relax(spins);
-    }
-  }
-}
+void twSetThreads(int count) { wantedThreads = count; }
 
-void twSetThreads(int count) { pool.wanted = count; }
+void twSetPool(int threads, TwRunAll *run, void *context) {
+  lent.run = run;
+  lent.context = context;
+  lent.threads = threads;
+}
 
 int twThreads(void) {
-  int count = pool.wanted;
-  if (count <= 0) {
-    const char *text = getenv("TILEWRIGHT_NUM_THREADS");
-    count = text ? atoi(text) : 0;
-    if (count <= 0)
-      count = twDefaultThreads;
-    cpu_set_t cores;
-    if (count <= 0)
-      count =
-          sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
-    pool.wanted = count;
-  }
+  int count = lent.run ? lent.threads : wantedThreads;
+  if (count <= 0 && !lent.run)
+    wantedThreads = count =
+        twDefaultThreads > 0 ? twDefaultThreads : twThreadsByDefault();
   return count < MaxThreads ? count : MaxThreads;
 }
 
-/* Fewer than `count` where the system has no more threads or memory. */
-static int prepareWorkers(int count, int64_t scratchBytes) {
-  for (int number = 1; number < count; ++number) {
-    Worker *worker = &pool.workers[number];
-    if (!twReserve(&worker->scratch, scratchBytes))
-      return number;
-    if (number <= pool.started)
-      continue;
-    worker->state = Idle;
-    if (pthread_create(&worker->thread, NULL, serve, worker))
-      return number;
-    pool.started = number;
-  }
-  return count;
-}
-
-bool twRunOnWorkers(const Job *job, void *scratch) {
-  int count = twThreads();
-  if (count > job->tasks)
-    count = (int)job->tasks;
-  if (count <= 1 || atomic_exchange(&pool.isBusy, true))
+bool twRunOnWorkers(const Job *job, Scratch *scratch) {
+  int size = twThreads();
+  if (size > job->tasks)
+    size = (int)job->tasks;
+  if (size <= 1)
     return false;
-  count = pool.sharing = prepareWorkers(count, job->scratchBytes);
-  pool.job = *job;
-  pool.callerScratch = scratch;
-  for (int number = 0; number < count; ++number) {
-    pool.workers[number].nextTask = job->tasks * number / count;
-    pool.workers[number].endTask = job->tasks * (number + 1) / count;
+
+  /* A worker's own scratch serves every library, and so is never lent memory.
+     Without it, the members divide the caller's. */
+  bool divides = lent.run || twHasLentAllocator();
+  enum { Page = 4096 };
+  int64_t part = divides ? (job->scratchBytes + Page - 1) / Page * Page : 0;
+  if (!twReserve(scratch, size * part))
+    twFail(TW_OUT_OF_MEMORY);
+  Worker *workers[size];
+  if (!lent.run)
+    size =
+        1 + twClaimWorkers(workers, size - 1, divides ? 0 : job->scratchBytes);
+  if (size == 1)
+    return false;
+
+  Member members[size];
+  for (int index = 0; index < size; ++index) {
+    atomic_init(&members[index].nextTask, job->tasks * index / size);
+    members[index].endTask = job->tasks * (index + 1) / size;
+    members[index].scratch = divides || index == 0
+                                 ? (char *)scratch->bytes + index * part
+                                 : workers[index - 1]->scratch.bytes;
   }
-  for (int number = 1; number < count; ++number)
-    notify(&pool.workers[number], Invited);
-  takePart(&pool.workers[0]);
-  /* A worker that has not begun is not waited for: its share is done. */
-  for (int number = 1; number < count; ++number)
-    if (!move(&pool.workers[number], Invited, Idle))
-      for (unsigned spins = 0; pool.workers[number].state == Working; ++spins)
-        relax(spins);
-  const char *failure = atomic_exchange(&pool.failure, NULL);
-  pool.isBusy = false;
-  if (failure)
-    twFail(failure);
+  Team team = {*job, members, size, floatControl() & FloatModeBits, NULL};
+  if (lent.run)
+    lent.run(lent.context, takePart, &team, size);
+  else
+    twRunOnClaimed(workers, size - 1, takePart, &team);
+  if (team.failure)
+    twFail(team.failure);
   return true;
-}
-
-/* A child has none of the workers. If a job was under way, their scratch may be
-   half replaced, so it is given up. */
-static void forgetWorkers(void) {
-  for (int number = 1;
-       pool.isBusy && number <= pool.started + 1 && number < MaxThreads;
-       ++number)
-    pool.workers[number].scratch = (Scratch){0};
-  pool.started = 0;
-  pool.failure = NULL;
-  pool.isBusy = false;
-}
-
-/* pthread_atfork itself lives in a static part of libc, which we do not link.
- */
-// NOLINTBEGIN(readability-identifier-naming): glibc's names.
-int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
-void __cxa_finalize(void *);
-// NOLINTEND(readability-identifier-naming)
-
-__attribute__((constructor)) static void start(void) {
-  __register_atfork(NULL, NULL, forgetWorkers, &pool);
-}
-
-__attribute__((destructor)) static void stop(void) {
-  __cxa_finalize(&pool);
-  /* The process may be exiting while another thread is in a call. */
-  if (atomic_exchange(&pool.isBusy, true))
-    return;
-  for (int number = 1; number <= pool.started; ++number) {
-    notify(&pool.workers[number], Dismissed);
-    pthread_join(pool.workers[number].thread, NULL);
-    free(pool.workers[number].scratch.bytes);
-  }
 }

@@ -6,6 +6,7 @@
 #include "host/Bufferize.h"
 #include "host/ParallelLoops.h"
 #include "link/Build.h"
+#include "link/Cpus.h"
 #include "link/Link.h"
 #include "prepare/Prepare.h"
 #include "prepare/Specialise.h"
@@ -18,31 +19,50 @@
 namespace tw {
 namespace {
 
+/// The program on its way to code for one CPU.
+struct Version {
+  Target target;
+  /// The first version uses up the caller's module.
+  OwningOpRef<ModuleOp> copy;
+  func::FuncOp entry;
+  Outlines outlines;
+  std::optional<ProgramBuilder> program;
+  Report report;
+};
+
 class Pipeline {
 public:
-  Pipeline(const CompileOptions &options, Target target)
+  Pipeline(const CompileOptions &options, ArrayRef<Target> targets)
       : options(options), instruments(options.instruments),
-        target(std::move(target)),
-        thisMachine(llvm::cantFail(Target::describe("", "", options.threads))) {
+        thisMachine(llvm::cantFail(Target::describe("", "", options.threads))),
+        versions(targets.size()) {
+    for (auto [version, target] : llvm::zip_equal(versions, targets))
+      version.target = target;
   }
 
   FailureOr<Compiled> run(ModuleOp whole, ModuleOp script) {
     FailureOr<func::FuncOp> entry = prepare(whole, script);
     if (failed(entry))
       return failure();
-    auto module = (*entry)->getParentOfType<ModuleOp>();
-    if (failed(outline(module, *entry)))
-      return failure();
-    ProgramBuilder program(module, target, thisMachine);
-    if (failed(scheduleGraphs(program)))
-      return failure();
+    handOut(*entry);
+    for (Version &version : versions) {
+      auto module = version.entry->getParentOfType<ModuleOp>();
+      if (failed(outline(module, version.entry, version.outlines)))
+        return failure();
+      ProgramBuilder &program =
+          version.program.emplace(module, version.target, thisMachine);
+      // The store passes from one to the next, so equal layouts are shared.
+      program.weights = std::move(weights);
+      if (failed(scheduleGraphs(version)))
+        return failure();
+      weights = std::move(program.weights);
+    }
 
     Interface interface{options.name, result.signature, options.threads};
-    result.report.entry = result.signature.entry;
-    result.report.cpu = target.cpu;
-    result.report.weightBytes = program.weights.bytes();
+    interface.versions = versions.size();
+    summarise();
     result.header = makeHeader(interface, result.report);
-    FailureOr<std::string> code = emit(program, interface);
+    FailureOr<std::string> code = emit(interface);
     if (failed(code))
       return failure();
     result.image.code = std::move(*code);
@@ -82,9 +102,18 @@ private:
     return entry;
   }
 
+  void handOut(func::FuncOp entry) {
+    versions.front().entry = entry;
+    for (Version &version : llvm::drop_begin(versions)) {
+      version.copy = entry->getParentOfType<ModuleOp>().clone();
+      version.entry = version.copy->lookupSymbol<func::FuncOp>(entry.getName());
+    }
+  }
+
   /// Structured ops become graphs, and the rest gets buffers. Doing so leaves
   /// copies and fills, which become graphs too.
-  LogicalResult outline(ModuleOp module, func::FuncOp entry) {
+  LogicalResult outline(ModuleOp module, func::FuncOp entry,
+                        Outlines &outlines) {
     Boundary boundary = adaptToC(entry, !options.isForC);
     auto findGraphs = [&] {
       for (func::FuncOp function :
@@ -108,7 +137,9 @@ private:
     return success();
   }
 
-  LogicalResult scheduleGraphs(ProgramBuilder &program) {
+  LogicalResult scheduleGraphs(Version &version) {
+    const Target &target = version.target;
+    Outlines &outlines = version.outlines;
     Scheduler scheduler(target, options.winograd, options.decisions);
     scheduler.instruments = instruments;
     scheduler.remark = [&](const Stage &stage, StringRef text) {
@@ -120,46 +151,74 @@ private:
       llvm::Expected<Schedule> schedule = scheduler.run(*outlined.graph);
       if (!schedule)
         return refuse(schedule.takeError());
-      size_t first = result.report.kernels.size();
+      size_t first = version.report.kernels.size();
       describeKernels(*outlined.graph, *schedule, outlined.runsOnce,
-                      options.reportedShapes, result.report);
-      program.add(outlined, *schedule, result.report, first);
+                      options.reportedShapes, version.report);
+      version.program->add(outlined, *schedule, version.report, first);
       instruments.lap("emit");
     }
     result.decisions = std::move(scheduler.made);
     return success();
   }
 
-  FailureOr<std::string> emit(ProgramBuilder &program,
-                              const Interface &interface) {
-    if (options.emit == Emit::Mlir)
-      return printMlir(program.code);
-    if (options.emit == Emit::Llvm || options.emit == Emit::Assembly)
-      return generateText(program.code, interface, target,
-                          options.emit == Emit::Llvm ? CodeForm::Llvm
-                                                     : CodeForm::Assembly);
-    if (failed(fillWeights(program)))
-      return failure();
-    return build(program.code, interface, target, options.emit == Emit::Object,
-                 "compiling");
+  /// The kernels are those of the first version.
+  void summarise() {
+    Report &report = result.report = std::move(versions.front().report);
+    report.entry = result.signature.entry;
+    report.cpu = versions.front().target.cpu;
+    report.weightBytes = weights.bytes();
+    for (const Version &version : llvm::drop_begin(versions)) {
+      report.cpu += "," + version.target.cpu;
+      report.arenaBytes =
+          std::max(report.arenaBytes, version.report.arenaBytes);
+    }
   }
 
-  /// Runs our own code for this machine on the constants.
-  LogicalResult fillWeights(ProgramBuilder &program) {
-    auto store = program.weights.allocate();
+  FailureOr<std::string> emit(Interface interface) {
+    Version &first = versions.front();
+    if (options.emit == Emit::Mlir)
+      return printMlir(first.program->code);
+    if (options.emit == Emit::Llvm || options.emit == Emit::Assembly)
+      return generateText(first.program->code, interface, first.target,
+                          options.emit == Emit::Llvm ? CodeForm::Llvm
+                                                     : CodeForm::Assembly);
+    if (failed(fillWeights()))
+      return failure();
+    std::vector<std::string> objects;
+    for (Version &version : versions) {
+      if (failed(addObjects(version.program->code, interface, version.target,
+                            "compiling", objects)))
+        return failure();
+      ++interface.version;
+    }
+    return join(objects, first.target, options.emit == Emit::Object);
+  }
+
+  LogicalResult fillWeights() {
+    auto store = weights.allocate();
     if (!store)
       return emitError(*loc)
              << "cannot hold the weights: " << toString(store.takeError());
-    Image folding{"", result.image.weights = SharedBytes(std::move(*store))};
-    if (program.folding.kernels.empty())
-      return success();
+    result.image.weights = SharedBytes(std::move(*store));
+    for (Version &version : versions)
+      if (Code &folding = version.program->folding;
+          !folding.kernels.empty() && failed(fold(folding)))
+        return failure();
+    return success();
+  }
+
+  /// Runs our own code for this machine on the constants.
+  LogicalResult fold(Code &folding) {
+    std::vector<std::string> objects;
+    if (failed(addObjects(folding, {"folding", {}, options.threads},
+                          thisMachine, "compiling for constants", objects)))
+      return failure();
     FailureOr<std::string> code =
-        build(program.folding, {"folding", {}, options.threads}, thisMachine,
-              /*isRelocatable=*/false, "compiling for constants");
+        join(objects, thisMachine, /*isRelocatable=*/false);
     if (failed(code))
       return failure();
-    folding.code = std::move(*code);
-    llvm::Expected<std::unique_ptr<Library>> library = Library::load(folding);
+    llvm::Expected<std::unique_ptr<Library>> library =
+        Library::load({std::move(*code), result.image.weights});
     if (llvm::Error error =
             library ? (*library)->call({}) : library.takeError())
       return emitError(*loc)
@@ -168,16 +227,24 @@ private:
     return success();
   }
 
-  FailureOr<std::string> build(Code &code, const Interface &interface,
-                               const Target &machine, bool isRelocatable,
-                               StringRef phase) {
+  LogicalResult addObjects(Code &code, const Interface &interface,
+                           const Target &machine, StringRef phase,
+                           std::vector<std::string> &all) {
     FailureOr<std::vector<std::string>> objects = generateObjects(
         code, interface, machine,
         [&](size_t done, size_t total) { progress(phase, done, total); });
     if (failed(objects))
       return failure();
+    if (llvm::Error error = markAsVersion(*objects, interface.version))
+      return refuse(std::move(error));
+    llvm::move(*objects, std::back_inserter(all));
     instruments.lap(phase);
-    llvm::Expected<std::string> linked = link(*objects, machine, isRelocatable);
+    return success();
+  }
+
+  FailureOr<std::string> join(ArrayRef<std::string> objects,
+                              const Target &machine, bool isRelocatable) {
+    llvm::Expected<std::string> linked = link(objects, machine, isRelocatable);
     if (!linked)
       return refuse(linked.takeError());
     instruments.lap("link");
@@ -186,9 +253,10 @@ private:
 
   const CompileOptions &options;
   const Instruments &instruments;
-  Target target, thisMachine;
+  Target thisMachine;
+  std::vector<Version> versions;
+  WeightStore weights;
   std::optional<Location> loc;
-  Outlines outlines;
   Compiled result;
 };
 
@@ -201,12 +269,17 @@ bool isWeightsChoice(StringRef text) {
 FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
                             ModuleOp schedule) {
   Location nowhere = UnknownLoc::get(module.getContext());
-  llvm::Expected<Target> target =
-      Target::describe(options.triple, options.cpu, options.threads);
-  if (!target)
-    return emitError(nowhere) << toString(target.takeError());
+  llvm::Expected<std::vector<Target>> targets =
+      describeCpus(options.triple, options.cpu, options.threads);
+  if (!targets)
+    return emitError(nowhere) << toString(targets.takeError());
+  if (targets->size() > 1 && options.emit != Emit::Library &&
+      options.emit != Emit::Object)
+    return emitError(nowhere) << "only a library or an object can hold code "
+                                 "for several CPUs; name one";
   if (options.lanes)
-    target->assumeLanes(options.lanes);
+    for (Target &target : *targets)
+      target.assumeLanes(options.lanes);
   for (StringRef choice : llvm::concat<const std::string>(
            ArrayRef(options.winograd),
            llvm::make_second_range(options.decisions.winograd)))
@@ -216,7 +289,7 @@ FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
   if (!isWeightsChoice(options.weights))
     return emitError(nowhere) << "weights must be exact, int8 or int4, not '"
                               << options.weights << "'";
-  return Pipeline(options, std::move(*target)).run(module, schedule);
+  return Pipeline(options, *targets).run(module, schedule);
 }
 
 } // namespace tw

@@ -1,32 +1,53 @@
 #include "execute/Library.h"
 #include "runtime/Runtime.h"
 #include "support/Diagnostics.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"
+#include <atomic>
 #include <dlfcn.h>
+#include <mutex>
 #include <sys/mman.h>
 #include <unistd.h>
 
 namespace tw {
+namespace {
+
+llvm::Error cannotLoad(const Twine &cause) {
+  return makeError("cannot load the compiled code: " + cause);
+}
+
+/// The loader knows a library by its path, and descriptors are used again. So
+/// each path spells a new number, in steps that lead nowhere.
+std::string freshPath(StringRef process, int file) {
+  static std::atomic<uint64_t> loaded;
+  std::string path = (process + "/fd/").str();
+  for (uint64_t bits = ++loaded; bits; bits >>= 1)
+    path += bits & 1 ? "./" : "/";
+  return path + std::to_string(file);
+}
+
+/// A child that was forked halfway through loading could load nothing more.
+std::mutex loading;
+[[maybe_unused]] const int keepsForksOut = pthread_atfork(
+    [] { loading.lock(); }, [] { loading.unlock(); }, [] { loading.unlock(); });
+
+} // namespace
 
 Library::Library(void *handle)
     : handle(handle), exports(static_cast<const TwExports *>(
                           dlsym(handle, TW_EXPORTS_SYMBOL))) {}
 
-Library::~Library() {
-  dlclose(handle);
-  if (memoryFile >= 0)
-    close(memoryFile);
-}
+Library::~Library() { dlclose(handle); }
 
 llvm::Expected<std::unique_ptr<Library>> Library::load(const Image &image) {
-  // A file in memory needs no writable folder that allows execution. It stays
-  // open, as the loader would take another library of its name for this one.
+  // A file in memory needs no writable folder that allows execution.
   int file = memfd_create("tilewright", MFD_CLOEXEC);
   if (file < 0)
-    return llvm::errorCodeToError(llvm::errnoAsErrorCode());
+    return cannotLoad(llvm::errnoAsErrorCode().message());
   llvm::raw_fd_ostream stream(file, /*shouldClose=*/false, /*unbuffered=*/true);
+  llvm::scope_exit closer([&] { close(file); });
   stream << image.code;
   std::error_code problem = stream.error();
   stream.clear_error();
@@ -34,22 +55,21 @@ llvm::Expected<std::unique_ptr<Library>> Library::load(const Image &image) {
   SmallString<32> process;
   if (!problem)
     problem = llvm::sys::fs::real_path("/proc/self", process);
-  auto library = problem ? llvm::errorCodeToError(problem)
-                         : loadFile((process + "/fd/" + Twine(file)).str());
-  if (!library) {
-    close(file);
+  if (problem)
+    return cannotLoad(problem.message());
+  auto library = loadFile(freshPath(process, file));
+  if (!library)
     return library;
-  }
-  (*library)->memoryFile = file;
   (*library)->weights = image.weights;
   (*library)->exports->useWeights(image.weights.view.data());
   return library;
 }
 
 llvm::Expected<std::unique_ptr<Library>> Library::loadFile(StringRef path) {
+  std::lock_guard lock(loading);
   void *handle = dlopen(path.str().c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
-    return makeError(Twine("cannot load the library: ") + dlerror());
+    return cannotLoad(dlerror());
   std::unique_ptr<Library> library(new Library(handle));
   if (!library->exports)
     return makeError("'" + path + "' was not compiled by Tilewright");

@@ -46,7 +46,6 @@ private:
   void *handle;
   const TwExports *exports;
   SharedBytes weights;
-  int memoryFile = -1;
 };
 
 } // namespace tw

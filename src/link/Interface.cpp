@@ -1,9 +1,8 @@
 #include "link/Interface.h"
+#include "link/Cpus.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/MC/MCSubtargetInfo.h"
-#include "llvm/Target/TargetMachine.h"
-#include "llvm/TargetParser/X86TargetParser.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace tw {
 namespace {
@@ -25,10 +24,12 @@ std::string functionName(const Interface &interface) {
   return identifier(interface.name + "_" + interface.signature.entry);
 }
 
-/// Keeps out of the way of an entry that is itself called `last_error`.
-std::string errorFunctionName(const Interface &interface) {
-  std::string name = identifier(interface.name + "_last_error");
-  return name == functionName(interface) ? name + "_message" : name;
+/// Keeps out of the way of an entry that is itself called `role`.
+std::string serviceName(const Interface &interface, StringRef role) {
+  std::string name = identifier(interface.name + "_" + role.str());
+  if (name != functionName(interface))
+    return name;
+  return name + (role == "last_error" ? "_message" : "_");
 }
 
 bool isDynamic(const ValueType &type) {
@@ -115,24 +116,102 @@ void addPackingFunction(llvm::Module &module, const Twine &name,
                          slots));
 }
 
-/// Of the extensions that LLVM emits of its own accord, those the target has.
-std::array<uint32_t, 4> requiredFeatures(const Target &target) {
-  if (!target.isX86)
-    return {};
-  std::unique_ptr<llvm::TargetMachine> machine = target.createMachine();
-  SmallVector<StringRef> required;
-  for (StringRef feature :
-       {"sse3",        "ssse3",      "sse4.1",       "sse4.2",
-        "sse4a",       "popcnt",     "avx",          "avx2",
-        "fma",         "fma4",       "xop",          "f16c",
-        "bmi",         "bmi2",       "lzcnt",        "movbe",
-        "gfni",        "avxvnni",    "avx512f",      "avx512vl",
-        "avx512bw",    "avx512dq",   "avx512cd",     "avx512vbmi",
-        "avx512vbmi2", "avx512vnni", "avx512bitalg", "avx512vpopcntdq",
-        "avx512ifma",  "avx512bf16", "avx512fp16"})
-    if (machine->getMCSubtargetInfo()->checkFeatures(("+" + feature).str()))
-      required.push_back(feature);
-  return llvm::X86::getCpuSupportsMask(required);
+void addForwarder(llvm::Module &module, const Twine &name, StringRef callee,
+                  llvm::Type *result, ArrayRef<llvm::Type *> parameters) {
+  llvm::Function *function =
+      declare(module, name, result, parameters, /*isPublic=*/true);
+  llvm::IRBuilder<> builder(
+      llvm::BasicBlock::Create(module.getContext(), "", function));
+  SmallVector<llvm::Value *> arguments(
+      llvm::make_pointer_range(function->args()));
+  llvm::Value *call = builder.CreateCall(
+      declare(module, callee, result, parameters, /*isPublic=*/false),
+      arguments);
+  builder.CreateRet(result->isVoidTy() ? nullptr : call);
+}
+
+llvm::GlobalVariable *declareConstant(llvm::Module &module, StringRef name,
+                                      llvm::Type *type) {
+  llvm::GlobalVariable *global = module.getOrInsertGlobal(name, type);
+  global->setConstant(true);
+  global->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  return global;
+}
+
+void define(llvm::Module &module, StringRef name, llvm::Constant *value) {
+  declareConstant(module, name, value->getType())->setInitializer(value);
+}
+
+void addPublicFunctions(llvm::Module &module, const Interface &interface) {
+  llvm::IRBuilder<> builder(module.getContext());
+  llvm::Type *pointer = builder.getPtrTy(), *integer = builder.getInt32Ty(),
+             *nothing = builder.getVoidTy();
+  std::string name = functionName(interface);
+  addPackingFunction(module, name, parametersOf(interface.signature, false),
+                     "twCall");
+  if (llvm::any_of(interface.signature.results, isDynamic))
+    addPackingFunction(module, name + "_shapes",
+                       parametersOf(interface.signature, true), "twCallShapes");
+  addForwarder(module, serviceName(interface, "last_error"), "twLastError",
+               pointer, {});
+  addForwarder(module, serviceName(interface, "set_threads"), "twSetThreads",
+               nothing, integer);
+  addForwarder(module, serviceName(interface, "set_pool"), "twSetPool", nothing,
+               {integer, pointer, pointer});
+  addForwarder(module, serviceName(interface, "set_allocator"),
+               "twSetAllocator", nothing, {pointer, pointer, pointer});
+  define(module, "twDefaultThreads",
+         builder.getInt32(interface.defaultThreads));
+}
+
+/// A `TwVersion`.
+void addVersion(llvm::Module &module, const Interface &interface,
+                const Target &target) {
+  llvm::IRBuilder<> builder(module.getContext());
+  auto function = [&](StringRef name) {
+    return declare(module, name, builder.getVoidTy(), builder.getPtrTy(),
+                   /*isPublic=*/false);
+  };
+  llvm::Constant *next = llvm::ConstantPointerNull::get(builder.getPtrTy());
+  if (unsigned number = interface.version + 1; number < interface.versions)
+    next = declareConstant(module, versionedName("twVersion", number),
+                           builder.getInt8Ty());
+  Extensions extensions = requiredExtensions(target);
+  define(module, "twVersion",
+         llvm::ConstantStruct::getAnon(
+             {function("twEntry"), function("twShapes"),
+              llvm::ConstantDataArray::get(module.getContext(), extensions),
+              next}));
+}
+
+std::string declareServices(const Interface &interface) {
+  return llvm::formatv(
+      R"(
+/* Why this thread's last call failed. */
+const char *{0}(void);
+
+/* The threads that each call uses. 0 restores the default. */
+void {1}(int count);
+
+/* Lends the library a pool in place of its own. `run` must call
+   `work(argument, index)` once for each index below `count`, which is at most
+   `threads`, in any order and on any threads, and return when all have
+   returned. A null `run` ends the loan. No call may be under way. */
+void {2}(int threads,
+    void (*run)(void *context, void (*work)(void *argument, int index),
+                void *argument, int count),
+    void *context);
+
+/* Lends the library an allocator, which any thread may call and which returns
+   null when it fails. Memory is kept between calls, and released by the next
+   use of this function. Nulls end the loan. No call may be under way. */
+void {3}(
+    void *(*allocate)(void *context, size_t bytes, size_t alignment),
+    void (*release)(void *context, void *memory), void *context);
+)",
+      serviceName(interface, "last_error"),
+      serviceName(interface, "set_threads"), serviceName(interface, "set_pool"),
+      serviceName(interface, "set_allocator"));
 }
 
 /// A name in quotes, with nothing that could end a comment or start a trigraph.
@@ -174,40 +253,22 @@ std::string prototype(const Twine &name, ArrayRef<Parameter> parameters) {
 
 } // namespace
 
+std::string versionedName(StringRef symbol, unsigned version) {
+  return symbol.str() + (version ? ".cpu" + std::to_string(version) : "");
+}
+
 Unit makeExports(const Interface &interface, const Target &target) {
   Unit unit;
   unit.module = std::make_unique<llvm::Module>("exports", *unit.context);
-  llvm::Module &module = *unit.module;
-  llvm::IRBuilder<> builder(*unit.context);
-  std::string name = functionName(interface);
-  addPackingFunction(module, name, parametersOf(interface.signature, false),
-                     "twCall");
-  if (llvm::any_of(interface.signature.results, isDynamic))
-    addPackingFunction(module, name + "_shapes",
-                       parametersOf(interface.signature, true), "twCallShapes");
-  llvm::Function *lastError = declare(module, errorFunctionName(interface),
-                                      builder.getPtrTy(), {}, true);
-  builder.SetInsertPoint(
-      llvm::BasicBlock::Create(*unit.context, "", lastError));
-  builder.CreateRet(builder.CreateCall(
-      declare(module, "twLastError", builder.getPtrTy(), {}, false)));
-  for (llvm::Function &function : module) {
+  addVersion(*unit.module, interface, target);
+  if (interface.version == 0)
+    addPublicFunctions(*unit.module, interface);
+  for (llvm::Function &function : *unit.module) {
+    if (function.isDeclaration())
+      continue;
     function.addFnAttr("target-cpu", target.isX86 ? "x86-64" : "generic");
     function.addFnAttr("target-features", "");
   }
-
-  auto define = [&](StringRef symbol, llvm::Constant *value) {
-    auto *global = cast<llvm::GlobalVariable>(
-        module.getOrInsertGlobal(symbol, value->getType()));
-    global->setInitializer(value);
-    global->setConstant(true);
-    global->setAlignment(llvm::Align(16));
-    global->setVisibility(llvm::GlobalValue::HiddenVisibility);
-  };
-  define("twDefaultThreads", builder.getInt32(interface.defaultThreads));
-  std::array<uint32_t, 4> features = requiredFeatures(target);
-  define("twRequiredFeatures",
-         llvm::ConstantDataArray::get(*unit.context, features));
   return unit;
 }
 
@@ -217,10 +278,13 @@ std::string makeHeader(const Interface &interface, const Report &report) {
   llvm::raw_string_ostream out(text);
   std::string macro = StringRef(name).upper();
   out << "/* Generated by Tilewright " TILEWRIGHT_VERSION " for "
-      << identifier(report.cpu) << ". */\n"
+      << llvm::join(llvm::map_range(llvm::split(report.cpu, ','), identifier),
+                    ", ")
+      << ". */\n"
       << "#ifndef TILEWRIGHT_" << macro << "_H\n#define TILEWRIGHT_" << macro
       << "_H\n\n"
-      << "#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+      << "#include <stddef.h>\n#include <stdint.h>\n\n"
+      << "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
       << "/* What one call keeps between its kernels, besides values of "
          "dynamic size. */\n"
       << "#define " << macro << "_ARENA_BYTES " << report.arenaBytes << "\n\n"
@@ -237,9 +301,8 @@ std::string makeHeader(const Interface &interface, const Report &report) {
     out << "\n/* Writes all the extents of each result that has a dynamic one. "
            "*/\n"
         << prototype(name + "_shapes", parametersOf(signature, true));
-  out << "\n/* Why this thread's last call failed. */\nconst char *"
-      << errorFunctionName(interface)
-      << "(void);\n\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+  out << declareServices(interface)
+      << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
   return text;
 }
 

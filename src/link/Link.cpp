@@ -1,16 +1,17 @@
 #include "link/Link.h"
 #include "link/Image.h"
-#include "link/Object.h"
+#include "link/Interface.h"
 #include "lld/Common/Driver.h"
 #include "runtime/Images.h"
 #include "runtime/Runtime.h"
 #include "support/Diagnostics.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
-#include "llvm/Object/Binary.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/StringSaver.h"
 #include "llvm/TargetParser/Triple.h"
 #include <mutex>
 #include <sys/mman.h>
@@ -62,17 +63,11 @@ std::string weightsStub(const Target &target) {
   return generateCode(unit, target, CodeForm::Object);
 }
 
-/// Several objects can then go into one program.
-llvm::Expected<std::string> keepRuntimeLocal(StringRef object) {
+llvm::Expected<std::string> edit(StringRef object,
+                                 const llvm::objcopy::ConfigManager &options) {
   auto binary = llvm::object::createBinary({object, "object"});
   if (!binary)
     return binary.takeError();
-  llvm::objcopy::ConfigManager options;
-  options.ELF.LocalizeHidden = true;
-  llvm::cantFail(options.Common.SymbolsToLocalize.addMatcher(
-      llvm::objcopy::NameOrPattern::create(
-          TW_EXPORTS_SYMBOL, llvm::objcopy::MatchStyle::Literal,
-          [](llvm::Error error) { return error; })));
   std::string result;
   llvm::raw_string_ostream stream(result);
   if (llvm::Error error =
@@ -81,7 +76,43 @@ llvm::Expected<std::string> keepRuntimeLocal(StringRef object) {
   return result;
 }
 
+/// Several objects can then go into one program.
+llvm::Expected<std::string> keepRuntimeLocal(StringRef object) {
+  llvm::objcopy::ConfigManager options;
+  options.ELF.LocalizeHidden = true;
+  llvm::cantFail(options.Common.SymbolsToLocalize.addMatcher(
+      llvm::objcopy::NameOrPattern::create(
+          TW_EXPORTS_SYMBOL, llvm::objcopy::MatchStyle::Literal,
+          [](llvm::Error error) { return error; })));
+  return edit(object, options);
+}
+
 } // namespace
+
+llvm::Error markAsVersion(MutableArrayRef<std::string> objects,
+                          unsigned version) {
+  if (version == 0)
+    return llvm::Error::success();
+  using llvm::object::SymbolRef;
+  llvm::objcopy::ConfigManager options;
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver names(memory);
+  for (const std::string &object : objects) {
+    auto file = cantFail(
+        llvm::object::ObjectFile::createObjectFile({object, "object"}));
+    for (SymbolRef symbol : file->symbols()) {
+      uint32_t flags = cantFail(symbol.getFlags());
+      StringRef name = cantFail(symbol.getName());
+      if (flags & SymbolRef::SF_Global && !(flags & SymbolRef::SF_Undefined))
+        options.Common.SymbolsToRename[name] =
+            names.save(versionedName(name, version));
+    }
+  }
+  for (std::string &object : objects)
+    if (llvm::Error error = edit(object, options).moveInto(object))
+      return error;
+  return llvm::Error::success();
+}
 
 llvm::Expected<std::string> link(ArrayRef<std::string> objects,
                                  const Target &target, bool isRelocatable) {
@@ -94,8 +125,11 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects,
   llvm::FileRemover remover(output);
   std::vector<std::string> arguments = {
       "ld.lld", "--threads=1", "--no-mmap-output-file", "-o", output.c_str()};
+  // A static link would leave out the threads that the runtime only hopes for.
   if (isRelocatable)
-    arguments.emplace_back("-r");
+    llvm::append_values(arguments, "-r", "--undefined=pthread_create",
+                        "--undefined=pthread_join",
+                        "--undefined=pthread_setaffinity_np");
   else
     llvm::append_values(arguments, "-shared", "--gc-sections", "-Bsymbolic",
                         "-znow", "-znoexecstack", "--eh-frame-hdr", "-T",

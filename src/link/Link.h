@@ -10,4 +10,9 @@ namespace tw {
 llvm::Expected<std::string> link(ArrayRef<std::string> objects,
                                  const Target &target, bool isRelocatable);
 
+/// Gives every symbol that `objects` define its `versionedName`, so that they
+/// can be linked with the code for other CPUs.
+llvm::Error markAsVersion(MutableArrayRef<std::string> objects,
+                          unsigned version);
+
 } // namespace tw

@@ -1,25 +1,32 @@
 #include "support/Limits.h"
+#include "runtime/Machine.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include <atomic>
 #include <sys/resource.h>
 #include <unistd.h>
 
 namespace tw {
+namespace {
+
+/// Reading it would slow calls, so that is done at most once a second.
+int64_t groupBytes() {
+  static std::atomic<int64_t> bytes, readAt;
+  if (int64_t now = time(nullptr); now != readAt) {
+    bytes = twGroupBytes("");
+    readAt = now;
+  }
+  return bytes;
+}
+
+} // namespace
 
 int64_t limits::memoryBytes() {
   uint64_t bytes = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   if (rlimit cap; getrlimit(RLIMIT_AS, &cap) == 0)
     bytes = std::min<uint64_t>(bytes, cap.rlim_cur);
-  for (StringRef path : {"/sys/fs/cgroup/memory.max",
-                         "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    auto file = llvm::MemoryBuffer::getFileAsStream(path);
-    uint64_t group;
-    if (file && !(*file)->getBuffer().trim().getAsInteger(10, group))
-      bytes = std::min(bytes, group);
-  }
-  return bytes;
+  return std::min<uint64_t>(bytes, groupBytes());
 }
 
 std::optional<int64_t> checkedProduct(ArrayRef<int64_t> extents,

@@ -1,9 +1,9 @@
 #include "target/Target.h"
+#include "runtime/Machine.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
-#include "llvm/Support/Threading.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include <mutex>
@@ -15,11 +15,13 @@ namespace {
 void initializeBackends() {
   static std::once_flag once;
   std::call_once(once, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-    llvm::InitializeAllAsmParsers();
+    for (auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target,
+          LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter,
+          LLVMInitializeX86AsmParser, LLVMInitializeAArch64TargetInfo,
+          LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
+          LLVMInitializeAArch64AsmPrinter, LLVMInitializeAArch64AsmParser})
+      initialize();
   });
 }
 
@@ -41,12 +43,13 @@ void readHostCache(int name, int64_t &bytes) {
     bytes = found;
 }
 
-int defaultThreads() {
-  int count = 0;
-  const char *text = getenv("TILEWRIGHT_NUM_THREADS");
-  if (text && llvm::to_integer(text, count) && count > 0)
-    return count;
-  return llvm::hardware_concurrency().compute_thread_count();
+/// Libraries are made for glibc, with 64-bit pointers.
+bool isServed(const llvm::Triple &triple) {
+  return triple.isOSLinux() &&
+         llvm::is_contained({llvm::Triple::x86_64, llvm::Triple::aarch64},
+                            triple.getArch()) &&
+         triple.isOSBinFormatELF() &&
+         llvm::is_contained({"", "gnu"}, triple.getEnvironmentName());
 }
 
 } // namespace
@@ -59,13 +62,12 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
       triple.empty() ? host : llvm::Triple(llvm::Triple::normalize(triple));
   Target target;
   target.isX86 = wanted.getArch() == llvm::Triple::x86_64;
-  if (!wanted.isOSLinux() ||
-      !(target.isX86 || wanted.getArch() == llvm::Triple::aarch64))
+  if (!isServed(wanted))
     return llvm::createStringError(
         "unsupported target '" + triple +
         "': the targets are x86_64-linux-gnu and aarch64-linux-gnu");
   target.triple = wanted.str();
-  target.threads = threads > 0 ? threads : defaultThreads();
+  target.threads = threads > 0 ? threads : twThreadsByDefault();
 
   bool native =
       wanted.getArch() == host.getArch() && (cpu.empty() || cpu == "native");

@@ -1,7 +1,7 @@
 # `make sanitize` runs this.
 set(runtime ${PROJECT_SOURCE_DIR}/runtime)
-add_executable(thread-races EXCLUDE_FROM_ALL Races.c ${runtime}/Call.c ${runtime}/Heap.c
-  ${runtime}/Threads.c)
+add_executable(thread-races EXCLUDE_FROM_ALL Races.c ${runtime}/Call.c ${runtime}/Cpu.c
+  ${runtime}/Heap.c ${runtime}/Machine.c ${runtime}/Pool.c ${runtime}/Threads.c)
 target_include_directories(thread-races PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(thread-races PRIVATE _GNU_SOURCE)
 target_compile_options(thread-races PRIVATE -g -O1 -fsanitize=thread)

@@ -13,7 +13,6 @@ enum Slot { Seed, FailingTask, Result, Between, Slots };
 extern const struct TwExports exports __asm__(TW_EXPORTS_SYMBOL);
 const char twOwnWeights[1];
 const int twDefaultThreads = 3;
-const uint32_t twRequiredFeatures[4] = {0};
 
 static void first(const uint64_t *slots, void *scratch, int64_t task,
                   int64_t previous) {
@@ -40,7 +39,7 @@ static void trip(const uint64_t *given, void *scratch, int64_t number,
   twRelease(own);
 }
 
-void twEntry(const uint64_t *given) {
+static void entry(const uint64_t *given) {
   void *between = twAllocate(Tasks * sizeof(uint64_t));
   uint64_t slots[Slots] = {given[Seed], given[FailingTask], given[Result],
                            (uintptr_t)between};
@@ -52,7 +51,7 @@ void twEntry(const uint64_t *given) {
   twRelease(between);
 }
 
-void twShapes(const uint64_t *slots) {}
+const struct TwVersion twVersion = {.entry = entry};
 
 static void require(int holds, const char *what) {
   if (holds)

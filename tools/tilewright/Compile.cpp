@@ -56,6 +56,7 @@ Status compileCommand(CommandLine &line) {
              return emit ? "" : "linalg, mlir, llvm, asm or obj";
            });
   Session session(line);
+  session.options.isForC = true;
   session.offerCache();
   line.add(
       "--shape AxB",
@@ -70,7 +71,6 @@ Status compileCommand(CommandLine &line) {
   if (binary && (path.empty() || path == "-"))
     return line.wrongUsage("name the output, as in -o libmodel.so");
   session.options.emit = *emit;
-  session.options.isForC = true;
   if (path.empty())
     path = "-";
   else if (path != "-")

@@ -1,4 +1,5 @@
 #include "Session.h"
+#include "link/Cpus.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Scheduler.h"
 #include "support/Crash.h"
@@ -61,8 +62,13 @@ Session::Session(CommandLine &line)
                           : "a number from 1 to " +
                                 std::to_string(limits::threads);
            });
-  line.add("--cpu NAME", "the CPU, such as x86-64-v3 (default: this one)",
-           options.cpu);
+  line.add("--cpu NAMES",
+           "the CPUs, such as x86-64-v2,x86-64-v3 (default: this one)",
+           [this](StringRef text) {
+             // Only a library that is handed to C can meet another CPU.
+             options.cpu = options.isForC ? text.str() : cpuPickedHere(text);
+             return "";
+           });
   line.add("--lanes N", "", [this](StringRef text) {
     bool valid = llvm::to_integer(text, options.lanes, 10) &&
                  llvm::is_contained({4, 8, 16}, options.lanes);
