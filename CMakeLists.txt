@@ -3,7 +3,7 @@ include(cmake/Toolchain.cmake)
 project(Tilewright VERSION 0.2.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_BUILD_TESTS "Build the tests" ON)
-option(TILEWRIGHT_BUILD_PYTHON "Build the Python module, which needs nanobind" OFF)
+option(TILEWRIGHT_BUILD_PYTHON "Build the Python module, which needs NumPy" OFF)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)

@@ -1,7 +1,4 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 # With PYTHONPATH=BUILD/python, the package runs from the build tree.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
@@ -12,11 +9,19 @@ foreach(file ${files})
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/Module.cpp)
-target_link_libraries(_native PRIVATE tilewright-library)
-target_compile_options(_native PRIVATE -O2)
-target_compile_options(nanobind-static PRIVATE -O2)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+# Python would prefer a module that an older checkout built for one version.
+file(GLOB older ${package}/_native.cpython-*)
+if(older)
+  file(REMOVE ${older})
+endif()
+
+Python_add_library(_native MODULE native/Arrays.cpp native/Module.cpp)
+target_link_libraries(_native PRIVATE tilewright-library Python::NumPy)
+target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030b0000 PY_SSIZE_T_CLEAN
+  NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
+target_compile_options(_native PRIVATE -O2 -Wall -fvisibility=hidden)
+set_target_properties(_native PROPERTIES SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/lib)
 
 if(NOT SKBUILD)
   return()

@@ -2,15 +2,20 @@
 FIRST ?= 0
 PROGRAMS ?= 20000
 FUZZ_SECONDS ?= 20
+SOAK_SECONDS ?= 600
 # Each takes seconds under the sanitizers.
 SANITIZED_PROGRAMS ?= 60
 # MLIR's libraries are not instrumented, so what their headers poison would stay poisoned.
 SANITIZER_OPTIONS = ASAN_OPTIONS=allow_user_poisoning=0:detect_container_overflow=0
 
-.PHONY: random fuzz sanitize
+.PHONY: random fuzz sanitize soak
 
 random: all
 	$(BUILD)/test/random-tests --first=$(FIRST) --programs=$(PROGRAMS) --failures=$(BUILD)
+
+soak: python
+	@scripts/make-venv $(VENV) hub
+	$(PYTHON) test/python/soak.py $(SOAK_SECONDS)
 
 fuzz: $(BUILD)/build.ninja
 	ninja -C $(BUILD) fuzz-npy fuzz-onnx fuzz-upgrade

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -57,6 +58,9 @@ struct Options {
   std::string sizes = {};
   /// `int8` and `int4` let the compiler round the constant factors of products.
   std::string weights = "exact";
+  /// Asked twenty times a second while compiling, on the calling thread. True
+  /// ends the compilation with an `Error`.
+  std::function<bool()> isCancelled = {};
 };
 
 /// Compiled code. Copies share it, and any number of threads may call it.
@@ -64,6 +68,10 @@ class Function {
 public:
   /// Returns the results, and writes to memref arguments in place.
   std::vector<Array> operator()(const std::vector<Array> &arguments) const;
+  /// The same into the caller's arrays, which must have the results' types and
+  /// shapes, and overlap nothing.
+  void operator()(const std::vector<Array> &arguments,
+                  const std::vector<Array> &results) const;
 
   const std::vector<Type> &arguments() const;
   const std::vector<Type> &results() const;
@@ -93,8 +101,9 @@ private:
   std::shared_ptr<const State> state;
 };
 
-/// `program` is MLIR or an ONNX model, which messages call `name`. The outcome
-/// is kept in the disk cache, and comes from there the next time.
+/// `program` is MLIR or an ONNX model, which messages call `name`. The work
+/// is done in a child process. The outcome is kept in the disk cache, and comes
+/// from there the next time.
 Function compile(std::string_view program, const Options &options = {},
                  std::string_view name = "<string>");
 Function compileFile(const std::string &path, const Options &options = {});

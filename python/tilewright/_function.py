@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import os
-import threading
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +17,6 @@ from ._files import MappedFile, read_or_map
 PICKLE_FORMAT = 1
 
 Source = str | bytes | os.PathLike[str]
-
-# A child that was forked during a compilation would inherit the compiler's locks, held.
-_compiling = threading.RLock()
-os.register_at_fork(before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release)
 
 
 class _Recipe(NamedTuple):
@@ -39,9 +35,8 @@ class _Recipe(NamedTuple):
 
 def _compile(recipe: _Recipe) -> _native.Function:
     program = recipe.program if isinstance(recipe.program, bytes) else None
-    with _compiling:
-        # Given the path, the cache need not read a large file again.
-        return _native.compile(program, *recipe[1:])
+    # Given the path, the cache need not read a large file again.
+    return _native.compile(program, *recipe[1:])
 
 
 class Function:
@@ -53,8 +48,16 @@ class Function:
         self._types = code.arguments
         self._bfloat_results = [index for index, result in enumerate(code.results) if result.element == "bf16"]
 
-    def __call__(self, *arguments: Any) -> Any:
-        """Returns the result, a tuple of several, or None. Memref arguments are written in place."""
+    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+        """Returns the result, a tuple of several, or None. Memref arguments are written in place.
+
+        `out` is an array for the result, or a tuple of them, to write to and return.
+        """
+        if out is not None:
+            room = tuple(out) if isinstance(out, tuple | list) else (out,)
+            if self._code.call(arguments, False, room) is None:
+                self._convert_and_call(arguments, room)
+            return room[0] if len(room) == 1 else room or None
         results = self._code.call(arguments, False)
         if results is None:
             results = self._convert_and_call(arguments)
@@ -64,16 +67,24 @@ class Function:
 
     def __reduce__(self) -> tuple[Any, ...]:
         recipe = (bytes(self._recipe.program), *self._recipe[1:])
-        return _unpickle, (PICKLE_FORMAT, recipe, self._code.save())
+        return _unpickle, (PICKLE_FORMAT, recipe, self._code.save(), _checksum(recipe))
 
-    def _convert_and_call(self, arguments: tuple[Any, ...]) -> list[_arrays.Array]:
+    def _room_in(self, out: tuple[Any, ...]) -> tuple[Any, ...]:
+        types = self._code.results
+        if len(out) != len(types):
+            raise _native.Error(f"error: the function has {len(types)} results, not {len(out)}")
+        return tuple(map(_arrays.room_for, out, types, itertools.count()))
+
+    def _convert_and_call(self, arguments: tuple[Any, ...], out: tuple[Any, ...] | None = None) -> list[_arrays.Array]:
         if len(arguments) != len(self._types):
             raise _native.Error(f"error: the function takes {len(self._types)} arguments, not {len(arguments)}")
+        room = () if out is None else self._room_in(out)
         converted = list(arguments)
         arrays, copies = {}, {}
         for position, (argument, wanted) in enumerate(zip(arguments, self._types, strict=True)):
-            # NumPy cannot view another library's bf16, which the native code takes as it is.
-            if not isinstance(argument, np.ndarray) and "bfloat16" in str(getattr(argument, "dtype", "")):
+            if _arrays.is_foreign_bfloat(argument):
+                if hasattr(argument, "contiguous") and not wanted.is_buffer:
+                    converted[position] = argument.detach().contiguous()
                 continue
             array = arrays[position] = _arrays.as_array(argument)
             converted[position] = dense = _arrays.convert(array, wanted, position)
@@ -83,17 +94,36 @@ class Function:
         for written, other in itertools.permutations(arrays, 2):
             if self._types[written].is_buffer and np.shares_memory(arrays[written], arrays[other]):
                 raise _native.Error(f"error: argument {written} is a memref and overlaps argument {other}; pass a copy")
-        results = self._code.call(tuple(converted), True)
+        for (result, array), position in itertools.product(enumerate(room), copies):
+            if isinstance(array, np.ndarray) and np.shares_memory(array, arrays[position]):
+                raise _native.Error(f"error: the array for result {result} overlaps argument {position}")
+        call = self._code.call
+        results = call(tuple(converted), True) if out is None else call(tuple(converted), True, room)
         if results is None:
-            raise _native.Error("error: a bfloat16 array does not fit its argument's element type or layout")
+            raise _native.Error(
+                "error: a bfloat16 array does not have the element type or layout that the function takes"
+            )
         for position, dense in copies.items():
             arrays[position][...] = dense.view(arrays[position].dtype)
         return results
 
 
+def _checksum(recipe: tuple[Any, ...]) -> str:
+    """The saved code has one of its own."""
+    digest = hashlib.sha256()
+    for field in recipe:
+        data = field if isinstance(field, bytes) else ascii(field).encode()
+        digest.update(b"%d:" % len(data))
+        digest.update(data)
+    return digest.hexdigest()
+
+
 def _unpickle(version: int, *fields: Any) -> Function:
     if version != PICKLE_FORMAT:
         raise _native.Error(f"error: the pickle has format {version}, and this Tilewright reads {PICKLE_FORMAT}")
+    # Pickles of version 0.1 have no checksum.
+    if len(fields) > 2 and fields[2] != _checksum(fields[0]):
+        raise _native.Error("error: the pickled function is damaged")
     recipe, saved = _Recipe(*fields[0]), fields[1]
     return Function(recipe, _native.load(saved) or _compile(recipe))
 

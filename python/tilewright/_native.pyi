@@ -19,7 +19,10 @@ class Function:
     metadata: dict[str, str]
     warnings: str
     has_state: bool
-    def call(self, arguments: tuple[object, ...], is_converted: bool, /) -> list[NDArray[Any]] | None: ...
+    def call(
+        self, arguments: tuple[object, ...], is_converted: bool, out: tuple[object, ...] = ..., /
+    ) -> list[NDArray[Any]] | None:
+        """The results, unless `out` takes them. None where an array needs converting first."""
     def save(self) -> bytes: ...
 
 def load(saved: bytes, /) -> Function | None: ...

@@ -10,7 +10,7 @@ from typing import Any
 from . import _arrays, _function, _native, _sizes
 
 # ONNX's names, where they are not NumPy's.
-_ELEMENTS = {"f32": "float", "f64": "double"}
+_ELEMENTS = {"f32": "float", "f64": "double", "bf16": "bfloat16"}
 
 
 @dataclasses.dataclass
@@ -43,7 +43,7 @@ class ModelMetadata:
 def _describe(value: _native.Type) -> NodeArg:
     names = value.extent_names or [""] * len(value.shape)
     shape = [extent if extent >= 0 else name or None for extent, name in zip(value.shape, names, strict=True)]
-    return NodeArg(value.name, f"tensor({_ELEMENTS.get(value.element, _arrays.dtype_of(value.element).name)})", shape)
+    return NodeArg(value.name, f"tensor({_ELEMENTS.get(value.element) or _arrays.dtype_of(value.element).name})", shape)
 
 
 def _quoted(names: Sequence[str]) -> str:

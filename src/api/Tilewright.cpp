@@ -1,12 +1,11 @@
 #include "tilewright/Tilewright.h"
-#include "compile/Compiler.h"
+#include "api/Child.h"
 #include "compile/Stored.h"
 #include "execute/Executable.h"
 #include "support/Files.h"
 #include "support/Limits.h"
-#include "target/Target.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/thread.h"
+#include "llvm/TargetParser/Host.h"
 
 namespace tw {
 namespace {
@@ -33,34 +32,36 @@ Compiled compileOrThrow(Source program, const tilewright::Options &given) {
   Sources sources{std::move(program)};
   if (!given.schedule.empty())
     sources.schedule = borrow(given.schedule, "<schedule>");
-  FailureOr<Compiled> compiled;
-  std::string errors;
-  // The caller's stack may not hold the deepest program that is allowed.
-  std::optional<unsigned> stackBytes = 256 << 20;
-  llvm::thread(stackBytes, [&] {
-    Compiler compiler([&](DiagnosticSeverity severity, StringRef text) {
-      if (severity == DiagnosticSeverity::Error)
-        errors += text;
-    });
-    compiler.options = {.entry = given.entry,
-                        .threads = given.threads,
-                        .winograd = given.winograd,
-                        .weights = given.weights,
-                        .shapes = given.shapes,
-                        .sizes = given.sizes};
-    compiled = compiler.obtain(std::move(sources));
-  }).join();
-  if (failed(compiled))
-    throw tilewright::Error(StringRef(errors).rtrim().str());
+  CompileOptions options = {.entry = given.entry,
+                            .threads = given.threads,
+                            .winograd = given.winograd,
+                            .weights = given.weights,
+                            .shapes = given.shapes,
+                            .sizes = given.sizes};
+  if (std::optional<Cache> cache = Cache::fromEnvironment())
+    if (std::optional<Compiled> found = cache->find(
+            cache->key(*sources.program, sources.schedule.get(), options)))
+      return std::move(*found);
+  llvm::Expected<Compiled> compiled =
+      compileInChild(sources, options, given.isCancelled);
+  if (!compiled)
+    throw tilewright::Error(toString(compiled.takeError()));
   return std::move(*compiled);
+}
+
+template <typename Work> auto withinMemory(Work work) try {
+  return work();
+} catch (const std::bad_alloc &) {
+  throw tilewright::Error("error: out of memory");
 }
 
 /// Code runs wherever this is the same.
 std::string machineName() {
-  Target host = llvm::cantFail(Target::describe("", "", 1));
-  SmallVector<StringRef> features(llvm::split(host.features, ','));
+  std::vector<std::string> features;
+  for (const auto &feature : llvm::sys::getHostCPUFeatures())
+    features.push_back((feature.second ? "+" : "-") + feature.first().str());
   llvm::sort(features);
-  return TILEWRIGHT_VERSION " " + host.triple + " " + host.cpu + " " +
+  return TILEWRIGHT_VERSION " " + llvm::sys::getHostCPUName().str() + " " +
          llvm::join(features, ",");
 }
 
@@ -73,20 +74,44 @@ std::vector<tilewright::Type> publicTypes(ArrayRef<ValueType> types) {
   return converted;
 }
 
+SmallVector<Array, 4> viewsOf(const std::vector<tilewright::Array> &arrays) {
+  static constexpr StringLiteral elements[] = {
+      "f32",   "f64", "f16",  "bf16", "i1",   "i8",  "i16",  "i32",  "i64",
+      "index", "ui8", "ui16", "ui32", "ui64", "si8", "si16", "si32", "si64"};
+  SmallVector<Array, 4> views;
+  for (const tilewright::Array &array : arrays) {
+    if (!llvm::is_contained(elements, StringRef(array.element)))
+      throw tilewright::Error("error: unknown element type '" + array.element +
+                              "'");
+    views.push_back(
+        Array::borrow(Element::named(array.element), array.shape, array.data));
+  }
+  return views;
+}
+
+bool overlap(const Array &a, const Array &b) {
+  return std::max(a.data(), b.data()) <
+         std::min(a.bytes().end(), b.bytes().end());
+}
+
 /// Compiled code assumes that what it writes has one name only.
 llvm::Error checkOverlap(ArrayRef<tilewright::Type> types,
-                         ArrayRef<Array> arrays) {
-  for (auto [written, type, buffer] : llvm::enumerate(types, arrays)) {
-    if (!type.isBuffer)
-      continue;
-    for (auto [other, array] : llvm::enumerate(arrays))
-      if (other != written &&
-          std::max(buffer.data(), array.data()) <
-              std::min(buffer.bytes().end(), array.bytes().end()))
+                         ArrayRef<Array> arguments,
+                         ArrayRef<Array> results = {}) {
+  for (size_t other = 0; other < arguments.size(); ++other)
+    for (size_t written = 0; written < arguments.size(); ++written)
+      if (types[written].isBuffer && other != written &&
+          overlap(arguments[written], arguments[other]))
         return makeError("argument " + Twine(written) +
                          " is a memref and overlaps argument " + Twine(other) +
                          "; pass a copy");
-  }
+  for (size_t written = 0; written < results.size(); ++written)
+    for (auto [role, others] : {std::pair("argument ", arguments),
+                                {"result ", results.take_front(written)}})
+      for (auto [other, array] : llvm::enumerate(others))
+        if (overlap(results[written], array))
+          return makeError("the array for result " + Twine(written) +
+                           " overlaps " + role + Twine(other));
   return llvm::Error::success();
 }
 
@@ -126,25 +151,25 @@ bool Function::hasState() const {
 
 std::vector<Array>
 Function::operator()(const std::vector<Array> &arguments) const {
-  llvm::SmallVector<tw::Array, 4> views;
-  for (const Array &array : arguments) {
-    if (!llvm::is_contained({"f32", "f64", "f16", "bf16", "i1", "i8", "i16",
-                             "i32", "i64", "index", "ui8", "ui16", "ui32",
-                             "ui64", "si8", "si16", "si32", "si64"},
-                            array.element))
-      throw Error("error: unknown element type '" + array.element + "'");
-    views.push_back(tw::Array::borrow(tw::Element::named(array.element),
-                                      array.shape, array.data));
-  }
+  llvm::SmallVector<tw::Array, 4> views = tw::viewsOf(arguments);
   tw::Call call = tw::valueOrThrow(state->executable.bind(views));
   tw::throwIf(tw::checkOverlap(state->arguments, views));
   tw::throwIf(call.run());
 
   std::vector<Array> results;
   for (auto [type, array] : llvm::zip_equal(state->results, call.results()))
-    results.push_back({array.data(), type.element, array.shape(),
-                       std::make_shared<tw::Array>(array)});
+    results.push_back(
+        {array.data(), type.element, array.shape(), array.keeper()});
   return results;
+}
+
+void Function::operator()(const std::vector<Array> &arguments,
+                          const std::vector<Array> &results) const {
+  llvm::SmallVector<tw::Array, 4> views = tw::viewsOf(arguments),
+                                  room = tw::viewsOf(results);
+  tw::Call call = tw::valueOrThrow(state->executable.bindTo(views, room));
+  tw::throwIf(tw::checkOverlap(state->arguments, views, room));
+  tw::throwIf(call.run());
 }
 
 std::string Function::save() const {
@@ -166,16 +191,20 @@ std::optional<Function> Function::load(std::string_view bytes) {
 
 Function compile(std::string_view program, const Options &options,
                  std::string_view name) {
-  return Function(std::make_shared<Function::State>(
-      tw::compileOrThrow(tw::borrow(program, name), options)));
+  return Function(tw::withinMemory([&] {
+    return std::make_shared<Function::State>(
+        tw::compileOrThrow(tw::borrow(program, name), options));
+  }));
 }
 
 Function compileFile(const std::string &path, const Options &options) {
   auto file = tw::readFile(path);
   if (!file)
     throw Error(path + ": error: " + toString(file.takeError()));
-  return Function(std::make_shared<Function::State>(
-      tw::compileOrThrow(std::move(*file), options)));
+  return Function(tw::withinMemory([&] {
+    return std::make_shared<Function::State>(
+        tw::compileOrThrow(std::move(*file), options));
+  }));
 }
 
 std::string_view version() { return TILEWRIGHT_VERSION; }

@@ -1,5 +1,7 @@
 #include "compile/Cache.h"
 #include "compile/Stored.h"
+#include "onnx/Import.h"
+#include "runtime/Machine.h"
 #include "support/Array.h"
 #include "support/Files.h"
 #include "llvm/ADT/StringExtras.h"
@@ -7,7 +9,6 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Threading.h"
 #include "llvm/TargetParser/Host.h"
 #include <sys/stat.h>
 #include <utime.h>
@@ -43,10 +44,6 @@ std::string machineIdentity() {
       parts.push_back(feature.first().str());
   llvm::sort(parts);
   parts.push_back(llvm::sys::getHostCPUName().str());
-  parts.push_back(
-      std::to_string(llvm::hardware_concurrency().compute_thread_count()));
-  parts.push_back(
-      llvm::sys::Process::GetEnv("TILEWRIGHT_NUM_THREADS").value_or(""));
   return llvm::join(parts, " ");
 }
 
@@ -86,8 +83,16 @@ std::string Cache::contentsOf(const llvm::MemoryBuffer &source) const {
   return digest;
 }
 
-std::string Cache::key(ArrayRef<const llvm::MemoryBuffer *> sources,
+std::string Cache::key(const llvm::MemoryBuffer &program,
+                       const llvm::MemoryBuffer *schedule,
                        const CompileOptions &options) const {
+  SmallVector<const llvm::MemoryBuffer *> sources = {&program};
+  if (schedule)
+    sources.push_back(schedule);
+  std::vector<Source> weights = externalDataOf(program);
+  for (const Source &file : weights)
+    sources.push_back(file.get());
+
   std::string fields;
   auto add = [&](StringRef field) {
     fields += std::to_string(field.size()) + ":" + field.str();
@@ -96,6 +101,7 @@ std::string Cache::key(ArrayRef<const llvm::MemoryBuffer *> sources,
        {std::string(twBuildIdentity), machineIdentity(), options.entry,
         options.name, options.cpu, options.triple, options.winograd,
         options.weights, options.sizes, std::to_string(options.threads),
+        std::to_string(options.threads ? 0 : twThreadsByDefault()),
         std::to_string(options.lanes), std::to_string(int(options.emit)),
         std::to_string(options.isForC)})
     add(field);

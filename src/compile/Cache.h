@@ -18,9 +18,11 @@ public:
   /// size is 0 or the user has no cache folder.
   static std::optional<Cache> fromEnvironment();
 
-  /// Covers the names and contents of `sources`, `options`, this machine's CPU
-  /// and this build of the compiler.
-  std::string key(ArrayRef<const llvm::MemoryBuffer *> sources,
+  /// Covers the names and contents of the program, its external data and
+  /// its schedule, if any, and `options`, this machine's CPU and this build of
+  /// the compiler.
+  std::string key(const llvm::MemoryBuffer &program,
+                  const llvm::MemoryBuffer *schedule,
                   const CompileOptions &options) const;
 
   /// The weights are mapped from the entry's file.

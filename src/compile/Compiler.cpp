@@ -69,13 +69,7 @@ Compiler::obtain(Sources sources,
     cache = Cache::fromEnvironment();
   std::string key;
   if (cache) {
-    SmallVector<const llvm::MemoryBuffer *> files = {sources.program.get()};
-    if (sources.schedule)
-      files.push_back(sources.schedule.get());
-    std::vector<Source> weights = externalDataOf(*sources.program);
-    for (const Source &file : weights)
-      files.push_back(file.get());
-    key = cache->key(files, options);
+    key = cache->key(*sources.program, sources.schedule.get(), options);
     if (std::optional<Compiled> found = cache->find(key)) {
       if (accept && failed(accept(found->signature)))
         return failure();

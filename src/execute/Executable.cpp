@@ -32,22 +32,40 @@ void appendSlots(const ValueType &type, const Array &array,
       slots.push_back(extent);
 }
 
+llvm::Error checkRoom(const Signature &signature, size_t result,
+                      ArrayRef<int64_t> shape, const Array &room) {
+  const ValueType &type = signature.results[result];
+  if (room.shape() == shape && room.element() == Element::named(type.element))
+    return llvm::Error::success();
+  ValueType found = type;
+  found.shape = shape;
+  return makeError(outputName(signature, result) + " is " + formatType(found) +
+                   ", but its array has shape " + formatShape(room.shape()) +
+                   " and element type " + room.element().name());
+}
+
 struct LateResult : TwLateResult {
-  const ValueType *type;
+  const Signature *signature;
+  unsigned number;
   Array *array;
   decltype(&Array::allocate) allocate;
+  std::string problem;
 
   static int copy(TwLateResult *base, const void *elements,
                   const int64_t *extents) {
     auto &self = *static_cast<LateResult *>(base);
-    std::optional<Array> array = llvm::expectedToOptional(
-        self.allocate(Element::named(self.type->element),
-                      {extents, self.type->shape.size()}));
-    if (!array)
+    const ValueType &type = self.signature->results[self.number];
+    ArrayRef shape(extents, type.shape.size());
+    if (llvm::Error error =
+            self.allocate
+                ? self.allocate(Element::named(type.element), shape)
+                      .moveInto(*self.array)
+                : checkRoom(*self.signature, self.number, shape, *self.array)) {
+      self.problem = toString(std::move(error));
       return 1;
-    std::copy_n(static_cast<const char *>(elements), array->bytes().size(),
-                array->data());
-    *self.array = std::move(*array);
+    }
+    std::copy_n(static_cast<const char *>(elements), self.array->bytes().size(),
+                self.array->data());
     return 0;
   }
 };
@@ -55,17 +73,26 @@ struct LateResult : TwLateResult {
 } // namespace
 
 llvm::Error Call::run() {
+  if (lateResults.empty())
+    return library->call(slots);
   SmallVector<LateResult, 2> late;
   late.reserve(lateResults.size());
   for (unsigned number : lateResults) {
     size_t fromEnd = signature->results.size() - number;
     late.push_back({{LateResult::copy},
-                    &signature->results[number],
+                    signature,
+                    number,
                     arrays.end() - fromEnd,
                     allocate});
     *(slots.end() - fromEnd) = reinterpret_cast<uintptr_t>(&late.back());
   }
-  return library->call(slots);
+  llvm::Error error = library->call(slots);
+  for (const LateResult &result : late)
+    if (!result.problem.empty()) {
+      consumeError(std::move(error));
+      return makeError(result.problem);
+    }
+  return error;
 }
 
 std::string describeArgument(const Signature &signature, size_t argument) {
@@ -120,19 +147,16 @@ llvm::Expected<Executable> Executable::load(const Image &image,
   return executable;
 }
 
-llvm::Expected<Call>
-Executable::bind(ArrayRef<Array> arguments,
-                 decltype(Array::allocate) allocate) const {
+llvm::Error Executable::begin(Call &call, ArrayRef<Array> arguments,
+                              Shapes &shapes) const {
   if (llvm::Error error = checkArguments(*types, arguments))
     return error;
-  Call call;
   call.library = code.get();
   call.signature = types.get();
   call.arrays.assign(arguments);
   for (auto [type, array] : llvm::zip_equal(types->arguments, arguments))
     appendSlots(type, array, call.slots);
 
-  SmallVector<SmallVector<int64_t, 4>, 2> shapes;
   for (const ValueType &type : types->results)
     shapes.emplace_back(ArrayRef(type.shape));
   SmallVector<uint64_t, 8> query = call.slots;
@@ -142,18 +166,48 @@ Executable::bind(ArrayRef<Array> arguments,
   if (query.size() > call.slots.size())
     if (llvm::Error error = code->shapes(query))
       return error;
-
-  call.allocate = allocate;
-  for (auto [number, type, shape] : llvm::enumerate(types->results, shapes)) {
+  for (auto [number, shape] : llvm::enumerate(shapes))
     if (!shape.empty() && shape[0] == TW_LATE_EXTENT) {
       call.lateResults.push_back(number);
       llvm::fill(shape, 0);
     }
+  return llvm::Error::success();
+}
+
+llvm::Expected<Call>
+Executable::bind(ArrayRef<Array> arguments,
+                 decltype(Array::allocate) allocate) const {
+  Call call;
+  Shapes shapes;
+  if (llvm::Error error = begin(call, arguments, shapes))
+    return error;
+  call.allocate = allocate;
+  for (auto [type, shape] : llvm::zip_equal(types->results, shapes)) {
     auto result = allocate(Element::named(type.element), shape);
     if (!result)
       return result.takeError();
     call.slots.push_back(reinterpret_cast<uintptr_t>(result->data()));
     call.arrays.push_back(std::move(*result));
+  }
+  return call;
+}
+
+llvm::Expected<Call> Executable::bindTo(ArrayRef<Array> arguments,
+                                        ArrayRef<Array> results) const {
+  if (results.size() != types->results.size())
+    return makeError("'" + printable(types->entry) + "' has " +
+                     Twine(types->results.size()) + " results, not " +
+                     Twine(results.size()));
+  Call call;
+  Shapes shapes;
+  if (llvm::Error error = begin(call, arguments, shapes))
+    return error;
+  for (auto [number, shape, result] : llvm::enumerate(shapes, results)) {
+    if (!llvm::is_contained(call.lateResults, number))
+      if (llvm::Error error = checkRoom(*types, number, shape, result))
+        return error;
+    call.slots.push_back(reinterpret_cast<uintptr_t>(result.data()));
+    call.arrays.push_back(result);
   }
   return call;
 }

@@ -36,8 +36,9 @@ private:
   SmallVector<Array, 4> arrays;
   SmallVector<uint64_t, 8> slots;
   /// The numbers of the results that the run allocates, and how it does.
+  /// Without a way, the caller's arrays must fit.
   SmallVector<unsigned, 2> lateResults;
-  decltype(&Array::allocate) allocate;
+  decltype(&Array::allocate) allocate = nullptr;
 };
 
 class Executable {
@@ -51,11 +52,19 @@ public:
   llvm::Expected<Call>
   bind(ArrayRef<Array> arguments,
        decltype(Array::allocate) allocate = Array::allocate) const;
+  /// The same with the caller's arrays for the results, which are checked too.
+  llvm::Expected<Call> bindTo(ArrayRef<Array> arguments,
+                              ArrayRef<Array> results) const;
 
   const Signature &signature() const { return *types; }
   const Library &library() const { return *code; }
 
 private:
+  using Shapes = SmallVector<SmallVector<int64_t, 4>, 2>;
+  /// Gives `call` its arguments, and finds the shapes of the results.
+  llvm::Error begin(Call &call, ArrayRef<Array> arguments,
+                    Shapes &shapes) const;
+
   std::shared_ptr<const Signature> types;
   std::shared_ptr<const Library> code;
 };

@@ -57,6 +57,8 @@ llvm::Error noMemory(Element element, ArrayRef<int64_t> shape) {
 } // namespace
 
 Element Element::named(StringRef name) {
+  if (name == "f32")
+    return {Kind::Float, 4};
   if (name == "index")
     return {Kind::Signed, 8};
   unsigned bits = 0;

@@ -42,6 +42,8 @@ public:
   ArrayRef<int64_t> shape() const { return extents; }
   int64_t size() const { return count; }
   char *data() const { return first; }
+  /// Keeps the elements alive, unless they are borrowed.
+  const std::shared_ptr<void> &keeper() const { return owner; }
   StringRef bytes() const { return {first, size_t(count) * type.bytes}; }
 
   /// Any element, as the nearest double.

@@ -11,10 +11,16 @@ namespace {
 
 class Pages : public llvm::WritableMemoryBuffer {
 public:
-  Pages(char *first, size_t bytes) { init(first, first + bytes, false); }
+  Pages(char *first, size_t bytes, StringRef name) : name(name) {
+    init(first, first + bytes, false);
+  }
   ~Pages() override { munmap(getBufferStart(), getBufferSize() + 1); }
   // Unlike a file's pages, these cannot be dropped and read again.
   BufferKind getBufferKind() const override { return MemoryBuffer_Malloc; }
+  StringRef getBufferIdentifier() const override { return name; }
+
+private:
+  std::string name;
 };
 
 } // namespace
@@ -28,7 +34,7 @@ SharedBytes SharedBytes::slice(StringRef part) const {
 std::string SharedBytes::digest() const { return digestOf(view, owner.get()); }
 
 llvm::Expected<std::unique_ptr<llvm::WritableMemoryBuffer>>
-allocatePages(size_t bytes) {
+allocatePages(size_t bytes, StringRef name) {
   void *first = int64_t(bytes) > limits::memoryBytes()
                     ? MAP_FAILED
                     : mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE,
@@ -36,7 +42,7 @@ allocatePages(size_t bytes) {
   if (first == MAP_FAILED)
     return makeError("there is not enough memory for " + formatBytes(bytes));
   madvise(first, bytes, MADV_HUGEPAGE);
-  return std::make_unique<Pages>(static_cast<char *>(first), bytes);
+  return std::make_unique<Pages>(static_cast<char *>(first), bytes, name);
 }
 
 std::string digestOf(StringRef bytes, const llvm::MemoryBuffer *file) {

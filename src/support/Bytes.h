@@ -22,8 +22,9 @@ struct SharedBytes {
 };
 
 /// Zeros that start on a page, and take memory only once they are written.
+/// One more zero follows them.
 llvm::Expected<std::unique_ptr<llvm::WritableMemoryBuffer>>
-allocatePages(size_t bytes);
+allocatePages(size_t bytes, StringRef name = "");
 
 /// 32 hexadecimal digits that tell contents apart. `file` may be null, or the
 /// mapping that holds `bytes`, whose pages are released as they are passed.

@@ -4,11 +4,11 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
-#include "llvm/Support/thread.h"
 #include <atomic>
 #include <csignal>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -82,6 +82,8 @@ void beginReport() {
 
 [[noreturn]] void reportNoMemory() { reportMishap("out of memory"); }
 
+constexpr StringLiteral noThread = "out of memory or of threads";
+
 void onSignal(int number) {
   reportCrash(number == SIGSEGV || number == SIGBUS ? "an invalid memory access"
               : number == SIGFPE                    ? "an arithmetic fault"
@@ -102,6 +104,8 @@ void installHandlers() {
   llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
     if (StringRef(reason).starts_with("IO failure"))
       reportMishap(reason);
+    if (StringRef(reason).starts_with("pthread_create"))
+      reportMishap(noThread);
     reportCrash(reason);
   });
   llvm::install_bad_alloc_error_handler(
@@ -110,6 +114,21 @@ void installHandlers() {
   // The first backtrace loads the unwinder, which allocates.
   void *frame;
   backtrace(&frame, 1);
+}
+
+void runOnDeepStack(function_ref<void()> body) {
+  pthread_attr_t settings;
+  pthread_attr_init(&settings);
+  pthread_attr_setstacksize(&settings, 256 << 20);
+  auto start = [](void *given) -> void * {
+    (*static_cast<function_ref<void()> *>(given))();
+    return nullptr;
+  };
+  pthread_t thread;
+  if (pthread_create(&thread, &settings, start, &body))
+    reportMishap(noThread);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&settings);
 }
 
 void keep(StringRef name, StringRef path, StringRef bytes) {
@@ -138,15 +157,15 @@ int runGuarded(ArrayRef<const char *> arguments, function_ref<int()> body) {
   installHandlers();
 
   int status = 1;
-  std::optional<unsigned> stackBytes = 256 << 20;
-  llvm::thread(stackBytes, [&] {
+  auto guarded = [&] {
     // The handler needs a stack of its own to report that this one overflowed.
     std::vector<char> spare(256 << 10);
     stack_t stack = {.ss_sp = spare.data(), .ss_size = spare.size()}, previous;
     sigaltstack(&stack, &previous);
     status = body();
     sigaltstack(&previous, nullptr);
-  }).join();
+  };
+  runOnDeepStack(guarded);
   return status;
 }
 

@@ -1,3 +1,5 @@
+import array
+import ctypes
 import gc
 import multiprocessing
 import pickle
@@ -80,6 +82,51 @@ def test_arguments_are_converted_where_nothing_is_lost():
 def test_scalars_and_several_results():
     f = tilewright.compile("func.func @swap(%a: f32, %b: index) -> (index, f32) { return %b, %a : index, f32 }")
     assert f(1.5, 7) == (7, 1.5)
+
+
+def test_arrays_from_the_standard_library():
+    f = tilewright.compile(DOUBLE_IN_PLACE)
+    a, b = (ctypes.c_float * 4)(1, 2, 3, 4), array.array("f", [0] * 4)
+    f(a, b)
+    f(memoryview(b), a)
+    assert list(a) == [4, 8, 12, 16]
+    assert add("2x2xf32")(((ctypes.c_float * 2) * 2)((1, 2), (3, 4)), np.ones((2, 2))).tolist() == [[2, 3], [4, 5]]
+    with pytest.raises(tilewright.Error):
+        f(None, [[1], [2, 3]])
+
+
+def test_results_go_into_the_caller_s_arrays():
+    f, a, out = add("?x2xf32"), random(3, 2), np.zeros((3, 2), np.float32)
+    assert f(a, a, out=out) is out
+    assert np.array_equal(out, a + a)
+    f(a, np.ones((3, 2)), out=[OnlyDLPack(out)])
+    assert np.array_equal(out, a + 1)
+    for wrong, cause in [
+        (out[:2], "is tensor<3x2xf32>, but its array has shape 2x2"),
+        (out.astype(float), "must have f32 elements"),
+        (np.zeros((2, 3), np.float32).T, "dense"),
+        (np.broadcast_to(out, (3, 2)), "writable"),
+        ((out.tolist(),), "no elements in memory"),
+        ((out, out), "has 1 results, not 2"),
+        (a, "overlaps argument 0"),
+    ]:
+        with pytest.raises(tilewright.Error, match=cause):
+            f(a, a, out=wrong)
+    halves = np.zeros(2, ml_dtypes.bfloat16)
+    assert add("2xbf16")([1, 2], [3, 4], out=halves).tolist() == [4, 6]
+
+
+def test_the_caller_s_array_for_a_result_whose_extent_depends_on_data():
+    f = tilewright.compile("""
+    func.func @main(%a: tensor<4xindex>) -> tensor<?xindex> {
+      %c0 = arith.constant 0 : index
+      %count = tensor.extract %a[%c0] : tensor<4xindex>
+      %first = tensor.extract_slice %a[0] [%count] [1] : tensor<4xindex> to tensor<?xindex>
+      return %first : tensor<?xindex>
+    }""")
+    assert f([2, 7, 8, 9], out=np.zeros(2, np.int64)).tolist() == [2, 7]
+    with pytest.raises(tilewright.Error, match="is tensor<3xindex>, but its array has shape 2"):
+        f([3, 7, 8, 9], out=np.zeros(2, np.int64))
 
 
 def test_a_result_outlives_its_function():
@@ -230,7 +277,7 @@ def test_a_pickle_recompiles_only_for_another_cpu(compilations):
     f = add("3xf32")
     assert pickle.loads(pickle.dumps(f))([1, 2, 3], [1, 1, 1]).tolist() == [2, 3, 4]
     assert len(compilations) == 1
-    restore, (version, recipe, saved) = f.__reduce__()
+    restore, (version, recipe, saved, _) = f.__reduce__()
     elsewhere = saved.replace(b"+", b"-", 1)
     assert restore(version, recipe, elsewhere)([1, 2, 3], [1, 1, 1]).tolist() == [2, 3, 4]
     assert len(compilations) == 2
@@ -238,6 +285,17 @@ def test_a_pickle_recompiles_only_for_another_cpu(compilations):
         restore(version, recipe, saved[:-1])
     with pytest.raises(tilewright.Error, match="format 99"):
         restore(99, recipe, saved)
+
+
+def test_a_pickle_that_is_damaged_anywhere_is_refused():
+    restore, (version, recipe, saved, checksum) = add("3xf32").__reduce__()
+    elsewhere = saved.replace(b"+", b"-", 1)
+    for damaged in (recipe[0].replace(b"add", b"sub"), *recipe[1:]), (*recipe[:5], 3, *recipe[6:]):
+        with pytest.raises(tilewright.Error, match="damaged"):
+            restore(version, damaged, elsewhere, checksum)
+    for at in range(saved.index(b"\n") + 1, len(saved), 97):
+        with pytest.raises(tilewright.Error, match="damaged"):
+            restore(version, recipe, saved[:at] + bytes([saved[at] ^ 4]) + saved[at + 1 :], checksum)
 
 
 def test_a_pickle_of_format_1_opens():

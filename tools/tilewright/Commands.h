@@ -13,4 +13,7 @@ Status checkCommand(CommandLine &line);
 Status explainCommand(CommandLine &line);
 Status tuneCommand(CommandLine &line);
 
+/// What Python and C++ start in order to compile.
+Status compileForParent();
+
 } // namespace tw

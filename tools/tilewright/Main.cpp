@@ -1,4 +1,5 @@
 #include "Commands.h"
+#include "compile/Channel.h"
 #include "support/Crash.h"
 #include "support/Diagnostics.h"
 #include "llvm/Config/llvm-config.h"
@@ -48,6 +49,8 @@ Status dispatch(ArrayRef<const char *> arguments) {
                     " (MLIR and LLVM " LLVM_VERSION_STRING ")\n";
     return Done;
   }
+  if (name == childCommand)
+    return compileForParent();
   for (const Command &command : commands)
     if (command.name == name) {
       CommandLine line(command.name, command.operands, command.summary,
