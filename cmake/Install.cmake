@@ -5,9 +5,9 @@ include(GNUInstallDirs)
 set(exports ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 # It compiles by starting the command, which it finds from where it lies itself.
 file(RELATIVE_PATH installed ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-set(where ${PROJECT_BINARY_DIR}/InstalledCommands.c)
-file(CONFIGURE OUTPUT ${where} CONTENT "const char twInstalledCommands[] = \"${installed}\";\n")
-add_library(tilewright-library SHARED $<FILTER:$<TARGET_OBJECTS:tw_core>,INCLUDE,/api/[^/]*$> ${where})
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/api/Child.cpp TARGET_DIRECTORY tw_core
+  PROPERTY COMPILE_DEFINITIONS TILEWRIGHT_BIN_FROM_LIB="${installed}")
+add_library(tilewright-library SHARED $<FILTER:$<TARGET_OBJECTS:tw_core>,INCLUDE,/api/[^/]*$>)
 add_dependencies(tilewright-library tilewright)
 target_link_libraries(tilewright-library PRIVATE tw_core)
 target_link_options(tilewright-library PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)

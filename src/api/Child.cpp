@@ -13,9 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/// The path from the installed library's folder to that of the commands.
-extern "C" const char twInstalledCommands[];
-
 namespace tw {
 namespace {
 
@@ -25,7 +22,7 @@ std::string findCommand() {
   SmallString<128> path;
   (void)llvm::sys::fs::real_path(library.dli_fname, path);
   std::string folder = llvm::sys::path::parent_path(path).str();
-  std::string installed = folder + "/" + twInstalledCommands + "/tilewright";
+  std::string installed = folder + "/" TILEWRIGHT_BIN_FROM_LIB "/tilewright";
   // The build tree and the wheel are laid out like this, whatever the prefix.
   std::string beside = folder + "/../bin/tilewright";
   return llvm::sys::fs::exists(beside) ? beside : installed;
