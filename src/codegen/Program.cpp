@@ -51,7 +51,8 @@ ProgramBuilder::ProgramBuilder(ModuleOp host, const Target &target,
 }
 
 void ProgramBuilder::add(Outlined &outlined, const Schedule &schedule,
-                         Report &report, size_t firstKernel) {
+                         Report &report, size_t firstKernel,
+                         ArrayRef<std::vector<int64_t>> shapes) {
   Graph &graph = *outlined.graph;
   Block &body = *outlined.function.addEntryBlock();
   Emitter e(body, outlined.function.getLoc(), [&](int id) -> Value {
@@ -84,14 +85,16 @@ void ProgramBuilder::add(Outlined &outlined, const Schedule &schedule,
   MemoryPlan plan = planMemory(graph, schedule.kernels, [&](TensorId id) {
     return graph.tensors[id].role != Tensor::Output;
   });
-  report.arenaBytes = std::max(report.arenaBytes, plan.arenaBytes);
+  report.arenaBytes =
+      std::max(report.arenaBytes,
+               graph.valueAt(plan.bytes, shapes).value_or(plan.arenaBytes));
   report.peakLiveBytes = std::max(report.peakLiveBytes, plan.peakLiveBytes);
   KernelKeys kernelKeys(graph, schedule.registerTiles);
   Launcher launcher(e, code.host, graph, plan, outside);
   for (auto [position, kernel] : llvm::enumerate(schedule.kernels)) {
     KernelCall call = kernels.callOf(graph, schedule, kernel, kernelKeys);
     report.kernels[firstKernel + position].scratchBytes =
-        call.scratchBytes.constant().value_or(0);
+        graph.valueAt(call.scratchBytes, shapes).value_or(0);
     launcher.add(call, kernel, firstKernel + position);
     for (const Kernel &version : kernel.versions)
       launcher.add(kernels.callOf(graph, schedule, version, kernelKeys),

@@ -15,9 +15,10 @@ public:
                  const Target &thisMachine);
 
   /// Gives the outlined function its body, and notes what it needs folded. Its
-  /// kernels are the report's from `firstKernel` on, and their memory is added.
+  /// kernels are the report's from `firstKernel` on, and their memory is added,
+  /// for arguments of these `shapes` if any.
   void add(Outlined &outlined, const Schedule &schedule, Report &report,
-           size_t firstKernel);
+           size_t firstKernel, ArrayRef<std::vector<int64_t>> shapes);
 
   WeightStore weights;
   Code code;

@@ -31,6 +31,9 @@ public:
   /// Drops the entries used longest ago to stay within the capacity.
   void store(StringRef key, const Compiled &compiled) const;
 
+  /// This machine's, which are measured once.
+  Bandwidths bandwidths() const;
+
 private:
   std::string pathOf(StringRef key) const;
   std::string contentsOf(const llvm::MemoryBuffer &source) const;

@@ -27,6 +27,7 @@ struct Version {
   func::FuncOp entry;
   Outlines outlines;
   std::optional<ProgramBuilder> program;
+  std::optional<ObjectBuilder> objects;
   Report report;
 };
 
@@ -51,6 +52,7 @@ public:
         return failure();
       ProgramBuilder &program =
           version.program.emplace(module, version.target, thisMachine);
+      version.objects.emplace(version.target);
       // The store passes from one to the next, so equal layouts are shared.
       program.weights = std::move(weights);
       if (failed(scheduleGraphs(version)))
@@ -153,10 +155,17 @@ private:
       if (!schedule)
         return refuse(schedule.takeError());
       size_t first = version.report.kernels.size();
-      describeKernels(*outlined.graph, *schedule, outlined.runsOnce,
-                      options.reportedShapes, version.report);
-      version.program->add(outlined, *schedule, version.report, first);
+      ArrayRef<std::vector<int64_t>> shapes;
+      if (outlined.runsOnce)
+        shapes = options.reportedShapes;
+      describeKernels(*outlined.graph, *schedule, target, outlined.runsOnce,
+                      shapes, version.report);
+      version.program->add(outlined, *schedule, version.report, first, shapes);
       instruments.lap("emit");
+      if (options.emit >= Emit::Object && number + 1 < outlines.graphs.size() &&
+          failed(version.objects->addKernels(version.program->code)))
+        return failure();
+      instruments.lap("compiling");
     }
     result.decisions = std::move(scheduler.made);
     return success();
@@ -187,7 +196,7 @@ private:
       return failure();
     std::vector<std::string> objects;
     for (Version &version : versions) {
-      if (failed(addObjects(version.program->code, interface, version.target,
+      if (failed(addObjects(version.program->code, interface, *version.objects,
                             "compiling", objects)))
         return failure();
       ++interface.version;
@@ -211,8 +220,9 @@ private:
   /// Runs our own code for this machine on the constants.
   LogicalResult fold(Code &folding) {
     std::vector<std::string> objects;
-    if (failed(addObjects(folding, {"folding", {}, options.threads},
-                          thisMachine, "compiling for constants", objects)))
+    ObjectBuilder builder(thisMachine);
+    if (failed(addObjects(folding, {"folding", {}, options.threads}, builder,
+                          "compiling for constants", objects)))
       return failure();
     FailureOr<std::string> code =
         join(objects, thisMachine, /*isRelocatable=*/false);
@@ -229,11 +239,12 @@ private:
   }
 
   LogicalResult addObjects(Code &code, const Interface &interface,
-                           const Target &machine, StringRef phase,
+                           ObjectBuilder &builder, StringRef phase,
                            std::vector<std::string> &all) {
-    FailureOr<std::vector<std::string>> objects = generateObjects(
-        code, interface, machine,
-        [&](size_t done, size_t total) { progress(phase, done, total); });
+    FailureOr<std::vector<std::string>> objects =
+        builder.finish(code, interface, [&](size_t done, size_t total) {
+          progress(phase, done, total);
+        });
     if (failed(objects))
       return failure();
     if (llvm::Error error = markAsVersion(*objects, interface.version))
@@ -278,6 +289,8 @@ FailureOr<Compiled> compile(ModuleOp module, const CompileOptions &options,
       options.emit != Emit::Object)
     return emitError(nowhere) << "only a library or an object can hold code "
                                  "for several CPUs; name one";
+  if (options.bandwidths)
+    targets->front().costs.bytesPerCycle = *options.bandwidths;
   if (options.lanes)
     for (Target &target : *targets)
       target.assumeLanes(options.lanes);

@@ -8,6 +8,7 @@
 #include "schedule/Report.h"
 #include "support/Mlir.h"
 #include "support/Signature.h"
+#include "target/Costs.h"
 #include <functional>
 
 namespace tw {
@@ -30,6 +31,8 @@ struct CompileOptions {
   std::string weights = "exact";
   /// The vector width to schedule for, in f32 lanes. 0 means the CPU's own.
   int lanes = 0;
+  /// This machine's, if they have been measured. They change no result's bits.
+  std::optional<Bandwidths> bandwidths;
   /// Choices that replace the scheduler's.
   Decisions decisions;
   /// Unless empty, the shape of every argument, which the code is made for.

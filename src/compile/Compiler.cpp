@@ -51,6 +51,9 @@ FailureOr<Compiled> Compiler::compile(Program &program) {
     DiagnosticPrinter collector(context(), stream);
     warnOfUninitialised(*findEntry(*program.module, options.entry));
   }
+  if (std::optional<Cache> cache = Cache::fromEnvironment();
+      cache && usesCache && options.cpu.empty() && options.triple.empty())
+    options.bandwidths = cache->bandwidths();
   FailureOr<Compiled> compiled =
       tw::compile(*program.module, options, program.schedule.get());
   warnings += doubts;

@@ -155,6 +155,19 @@ double Graph::typicalVolume(ArrayRef<Index> extents, Regime regime) const {
   return volume;
 }
 
+std::optional<int64_t>
+Graph::valueAt(const Index &index,
+               ArrayRef<std::vector<int64_t>> shapes) const {
+  return index
+      .substitute([&](int id) -> std::optional<Index> {
+        const auto &origin = symbols[-1 - id].origin;
+        if (!origin || origin->first >= shapes.size())
+          return std::nullopt;
+        return shapes[origin->first][origin->second];
+      })
+      .constant();
+}
+
 std::vector<SmallVector<unsigned, 2>> Graph::readers() const {
   std::vector<SmallVector<unsigned, 2>> found(tensors.size());
   for (auto [position, stage] : llvm::enumerate(stages))

@@ -160,6 +160,9 @@ struct Graph {
   /// The value of `index` for the symbols of `regime`.
   int64_t typical(const Index &index, Regime regime = Typical) const;
   double typicalVolume(ArrayRef<Index> extents, Regime regime = Typical) const;
+  /// The value of `index`, where it follows from the arguments' `shapes`.
+  std::optional<int64_t> valueAt(const Index &index,
+                                 ArrayRef<std::vector<int64_t>> shapes) const;
   /// Per tensor, the stages that read it.
   std::vector<SmallVector<unsigned, 2>> readers() const;
 };

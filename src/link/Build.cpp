@@ -1,14 +1,11 @@
 #include "link/Build.h"
 #include "host/Lower.h"
-#include "llvm/Support/ThreadPool.h"
 
 namespace tw {
 namespace {
 
 /// Each thread has its own arena and stack, which count against memory caps.
 constexpr unsigned maxThreads = 8;
-/// Modules cost a little each, and an open file while they are linked.
-constexpr size_t maxModules = 48;
 
 /// Moves the kernel of `from` into `to`, with what it refers to.
 void absorb(ModuleOp to, ModuleOp from) {
@@ -17,11 +14,9 @@ void absorb(ModuleOp to, ModuleOp from) {
       op.moveBefore(to.getBody(), to.getBody()->end());
 }
 
-void mergeKernels(Code &code, size_t modules) {
-  for (size_t number = modules; number < code.kernels.size(); ++number)
-    absorb(*code.kernels[number % modules], *code.kernels[number]);
-  if (code.kernels.size() > modules)
-    code.kernels.resize(modules);
+void mergeKernels(Code &code) {
+  for (; code.kernels.size() > 1; code.kernels.pop_back())
+    absorb(*code.kernels.front(), *code.kernels.back());
 }
 
 FailureOr<Unit> lowerAndTranslate(ModuleOp module, const Target &target,
@@ -33,42 +28,57 @@ FailureOr<Unit> lowerAndTranslate(ModuleOp module, const Target &target,
 
 } // namespace
 
-FailureOr<std::vector<std::string>> generateObjects(Code &code,
-                                                    const Interface &interface,
-                                                    const Target &target,
-                                                    Progress progress) {
-  mergeKernels(code, maxModules);
-  size_t total = code.kernels.size() + 2;
-  std::vector<std::string> objects(total);
-  std::vector<Unit> units(total);
-  std::vector<std::shared_future<void>> pending;
-  llvm::DefaultThreadPool pool(llvm::hardware_concurrency(std::min(
-      llvm::hardware_concurrency().compute_thread_count(), maxThreads)));
-  // MLIR's context is not shared, so this thread lowers while the others
-  // compile.
-  for (size_t number = 0; number < total; ++number) {
-    // The host goes first, as it may well take longest.
-    bool isKernel = number >= 2;
-    FailureOr<Unit> unit =
-        number == 1 ? makeExports(interface, target)
-                    : lowerAndTranslate(isKernel ? *code.kernels[number - 2]
-                                                 : code.host,
-                                        target, isKernel);
-    if (failed(unit))
+ObjectBuilder::ObjectBuilder(const Target &target)
+    : target(target),
+      pool(llvm::hardware_concurrency(std::min(
+          llvm::hardware_concurrency().compute_thread_count(), maxThreads))) {}
+
+// MLIR's context is not shared, so the caller lowers while the others compile.
+LogicalResult ObjectBuilder::add(FailureOr<Unit> unit) {
+  if (failed(unit))
+    return failure();
+  objects.push_back(
+      pool.async([this, own = std::make_shared<Unit>(std::move(*unit))] {
+        Unit used = std::move(*own);
+        return generateCode(used, target, CodeForm::Object);
+      }));
+  return success();
+}
+
+LogicalResult ObjectBuilder::addKernels(Code &code, bool takesAll) {
+  // Modules cost a little each, and an open file while they are linked.
+  constexpr double firstOps = 500, growth = 1.07;
+  double ops = 0;
+  for (size_t count = 1; count <= code.kernels.size(); ++count) {
+    code.kernels[count - 1]->walk([&](Operation *) { ++ops; });
+    if (ops < firstOps * std::pow(growth, objects.size()) &&
+        !(takesAll && count == code.kernels.size()))
+      continue;
+    for (size_t other = 1; other < count; ++other)
+      absorb(*code.kernels.front(), *code.kernels[other]);
+    if (failed(add(lowerAndTranslate(*code.kernels.front(), target,
+                                     /*isKernel=*/true))))
       return failure();
-    if (isKernel)
-      code.kernels[number - 2] = {};
-    units[number] = std::move(*unit);
-    pending.push_back(pool.async([&, number] {
-      Unit own = std::move(units[number]);
-      objects[number] = generateCode(own, target, CodeForm::Object);
-    }));
+    code.kernels.erase(code.kernels.begin(), code.kernels.begin() + count);
+    ops = count = 0;
   }
-  for (auto [number, task] : llvm::enumerate(pending)) {
-    task.wait();
-    progress(number + 1, total);
+  return success();
+}
+
+FailureOr<std::vector<std::string>>
+ObjectBuilder::finish(Code &code, const Interface &interface,
+                      Progress progress) {
+  // The host goes first, as it may well take longest.
+  if (failed(add(lowerAndTranslate(code.host, target, /*isKernel=*/false))) ||
+      failed(addKernels(code, /*takesAll=*/true)) ||
+      failed(add(makeExports(interface, target))))
+    return failure();
+  std::vector<std::string> finished;
+  for (const std::shared_future<std::string> &object : objects) {
+    finished.push_back(object.get());
+    progress(finished.size(), objects.size());
   }
-  return objects;
+  return finished;
 }
 
 std::string printMlir(Code &code) {
@@ -82,7 +92,7 @@ std::string printMlir(Code &code) {
 
 FailureOr<std::string> generateText(Code &code, const Interface &interface,
                                     const Target &target, CodeForm form) {
-  mergeKernels(code, 1);
+  mergeKernels(code);
   FailureOr<Unit> host =
       lowerAndTranslate(code.host, target, /*isKernel=*/false);
   if (failed(host))

@@ -20,6 +20,7 @@ struct Convolution {
   tensor::InsertSliceOp insertion;
   Value zero;
   SmallVector<Spread, 2> spreads;
+  int64_t phases = 1;
 };
 
 /// Weaving the phases together costs as much as this many products an element.
@@ -69,10 +70,8 @@ std::optional<Convolution> match(linalg::LinalgOp op) {
         {unsigned(dimension), *dimensionOf(op, 1, window->tapLoop),
          *dimensionOf(op, 2, window->outputLoop), first, stride});
   }
-  constexpr int64_t maxPhases = 16;
-  int64_t phases =
-      checkedProduct(insertion.getStaticStrides()).value_or(INT64_MAX);
-  if (phases == 1 || phases > maxPhases)
+  found.phases = checkedProduct(insertion.getStaticStrides()).value_or(1);
+  if (found.phases == 1)
     return std::nullopt;
   return found;
 }
@@ -195,12 +194,106 @@ void split(Convolution &convolution) {
   op.erase();
 }
 
+/// A parallel op that computes each element of `shape` from `inputs`.
+Value mapElements(ImplicitLocOpBuilder &b, ArrayRef<int64_t> shape,
+                  ValueRange inputs, ArrayRef<AffineExpr> firstIndices,
+                  function_ref<Value(OpBuilder &, ValueRange)> element) {
+  Value empty =
+      tensor::EmptyOp::create(b, shape, getElementTypeOrSelf(inputs[0]));
+  SmallVector<AffineMap> maps(inputs.size() + 1,
+                              b.getMultiDimIdentityMap(shape.size()));
+  maps[0] = AffineMap::get(shape.size(), 0, firstIndices, b.getContext());
+  return linalg::GenericOp::create(
+             b, empty.getType(), inputs, empty, maps,
+             SmallVector<utils::IteratorType>(shape.size(),
+                                              utils::IteratorType::parallel),
+             [&](OpBuilder &body, Location loc, ValueRange elements) {
+               linalg::YieldOp::create(body, loc, element(body, elements));
+             })
+      .getResult(0);
+}
+
+Value padWithZeros(ImplicitLocOpBuilder &b, Value source, ArrayRef<int64_t> low,
+                   ArrayRef<int64_t> high) {
+  Value zero =
+      arith::ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(source)));
+  return tensor::PadOp::create(
+      b, Type(), source, getAsIndexOpFoldResult(b.getContext(), low),
+      getAsIndexOpFoldResult(b.getContext(), high), zero);
+}
+
+/// Many phases become further filters of one convolution, all of one length.
+void stack(Convolution &convolution) {
+  linalg::LinalgOp op = convolution.op;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value image = padImage(b, convolution).first, filter = op->getOperand(1),
+        init = op->getOperand(2);
+  auto identity = [&](Value tensor) {
+    return llvm::to_vector(
+        b.getMultiDimIdentityMap(Slice(tensor).sizes.size()).getResults());
+  };
+  SmallVector<int64_t> filters = Slice(filter).sizes, sums = Slice(init).sizes,
+                       low(filters.size()), high(filters.size());
+  Slice windows(image);
+  SmallVector<int64_t> none(windows.sizes.size()), more = none;
+  SmallVector<AffineExpr> tap = identity(filter), output = identity(init);
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  SmallVector<utils::IteratorType> loops = op.getIteratorTypesArray();
+  for (auto [inImage, inFilter, inResult, first, stride] :
+       convolution.spreads) {
+    // Phase p meets the image with the taps `stride * u + first % stride - p`.
+    int64_t taps = filters[inFilter], shift = first % stride;
+    filters[inFilter] = llvm::divideCeil(taps + stride - 1 - shift, stride);
+    low[inFilter] = stride - 1 - shift;
+    high[inFilter] = filters[inFilter] * stride - taps - low[inFilter];
+    tap[inFilter] = tap[inFilter] * stride + (stride - 1) -
+                    b.getAffineDimExpr(filters.size());
+    sums[inResult] = llvm::divideCeil(sums[inResult], stride);
+    int64_t reach = sums[inResult] + filters[inFilter] - 1;
+    more[inImage] = std::max<int64_t>(
+        reach - std::exchange(windows.sizes[inImage], reach), 0);
+    output.push_back(output[inResult] % stride);
+    output[inResult] = output[inResult].floorDiv(stride);
+    filters.push_back(stride), sums.push_back(stride);
+    for (auto [operand, map] : llvm::enumerate(maps)) {
+      map =
+          AffineMap::get(loops.size() + 1, 0, map.getResults(), b.getContext());
+      if (operand > 0)
+        map = map.insertResult(b.getAffineDimExpr(loops.size()),
+                               map.getNumResults());
+    }
+    loops.push_back(utils::IteratorType::parallel);
+  }
+  image = windows.apply<tensor::ExtractSliceOp>(
+      b, padWithZeros(b, image, none, more));
+  filter =
+      mapElements(b, filters, padWithZeros(b, filter, low, high), tap,
+                  [](OpBuilder &, ValueRange elements) { return elements[0]; });
+  Type element = getElementTypeOrSelf(init);
+  Value zeros = tensor::SplatOp::create(
+      b, arith::ConstantOp::create(b, b.getZeroAttr(element)), sums);
+  auto phases = linalg::GenericOp::create(
+      b, zeros.getType(), ValueRange{image, filter}, zeros, maps, loops);
+  phases.getRegion().takeBody(op->getRegion(0));
+  op->getResult(0).replaceAllUsesWith(mapElements(
+      b, Slice(init).sizes, {phases.getResult(0), init}, output,
+      [&](OpBuilder &body, ValueRange elements) {
+        return element.isInteger()
+                   ? Value(arith::AddIOp::create(body, b.getLoc(), elements[0],
+                                                 elements[1]))
+                   : Value(arith::AddFOp::create(body, b.getLoc(), elements[0],
+                                                 elements[1]));
+      }));
+  op.erase();
+}
+
 } // namespace
 
 void splitTransposedConvolutions(ModuleOp module) {
   module.walk([](linalg::LinalgOp op) {
+    constexpr int64_t fewPhases = 16;
     if (std::optional<Convolution> convolution = match(op))
-      split(*convolution);
+      (convolution->phases <= fewPhases ? split : stack)(*convolution);
   });
 }
 

@@ -121,9 +121,10 @@ bool isWinogradChoice(StringRef text) {
 void chooseAlgorithms(Graph &graph, Scheduler &scheduler) {
   // Transformed filters are about this much larger.
   constexpr double typicalGrowth = 2;
-  // The choice changes bits, so the number of threads has no say in it.
+  // The choice changes bits, so neither threads nor measurements have a say.
   Target alone = scheduler.target;
   alone.threads = 1;
+  alone.costs = Costs::of(alone.cpu);
   Trials trials{alone, typicalGrowth * weightBytesRead(graph)};
   const Decisions &given = scheduler.given;
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {

@@ -317,8 +317,8 @@ private:
       total = std::max(total, model.weightBytes);
     double fromMemory =
         missRatio(costs.level3Margin * total, target.level3Bytes);
-    double perByte = fromMemory / costs.memoryBytesPerCycle +
-                     (1 - fromMemory) / costs.level3BytesPerCycle;
+    double perByte = fromMemory / costs.bytesPerCycle.memory +
+                     (1 - fromMemory) / costs.bytesPerCycle.level3;
     return bytes * perByte * (1 + costs.runStartBytes / std::max(run, 4.0));
   }
 
@@ -443,7 +443,7 @@ private:
         if (operand.isScratch && !tile.columnOperand)
           nearby += runs * bytesOf(operand) *
                     missRatio(workingSet, target.level1Bytes) /
-                    costs.level2BytesPerCycle;
+                    costs.bytesPerCycle.level2;
         continue;
       }
 
@@ -466,7 +466,7 @@ private:
           (again * missRatio(costs.level1Margin * kept, target.level1Bytes) +
            runs * bytesOf(operand) *
                (isStreamed ? 1 : missRatio(workingSet, target.level1Bytes))) /
-          costs.level2BytesPerCycle;
+          costs.bytesPerCycle.level2;
     }
     if (!tile.columnOperand)
       return overlapped(compute + costs.sweepLevel2Exposure * nearby, memory,

@@ -20,11 +20,21 @@ struct KernelDecision {
   bool operator==(const KernelDecision &) const = default;
 };
 
+/// A product's block of registers. Its operands' layouts and its result's
+/// follow from the loop that runs along the vectors.
+struct RegisterDecision {
+  unsigned vectorLoop = 0;
+  int64_t rows = 0, vectors = 0;
+  bool operator==(const RegisterDecision &) const = default;
+};
+
 struct Decisions {
   /// Per convolution: `off`, or a variant such as `F_4_3` or `F_4x2_3`.
   std::map<std::string, std::string> winograd;
   /// By the name of the root.
   std::map<std::string, KernelDecision> kernels;
+  /// By the name of the product. Only those that were given.
+  std::map<std::string, RegisterDecision> registers;
 };
 
 } // namespace tw

@@ -1,6 +1,7 @@
 #include "schedule/Describe.h"
 #include "graph/Reduction.h"
 #include "schedule/KernelPlan.h"
+#include "schedule/RegisterTiles.h"
 #include "target/Products.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -13,14 +14,7 @@ struct Call {
   ArrayRef<std::vector<int64_t>> shapes;
 
   std::optional<int64_t> valueOf(const Index &index) const {
-    return index
-        .substitute([&](int id) -> std::optional<Index> {
-          const auto &origin = graph.symbols[-1 - id].origin;
-          if (!origin || origin->first >= shapes.size())
-            return std::nullopt;
-          return shapes[origin->first][origin->second];
-        })
-        .constant();
+    return graph.valueAt(index, shapes);
   }
 
   double volumeOf(ArrayRef<Index> extents) const {
@@ -107,9 +101,9 @@ std::string describeRegime(const Kernel &kernel, const Call &call) {
 } // namespace
 
 void describeKernels(const Graph &graph, const Schedule &schedule,
-                     bool runsOnce, ArrayRef<std::vector<int64_t>> shapes,
-                     Report &report) {
-  Call call{graph, shapes.take_front(runsOnce ? shapes.size() : 0)};
+                     const Target &target, bool runsOnce,
+                     ArrayRef<std::vector<int64_t>> shapes, Report &report) {
+  Call call{graph, shapes};
   DenseMap<TensorId, unsigned> kernelOf;
   for (const Kernel &kernel : schedule.kernels) {
     const Stage &root = graph.stages[kernel.stages.back()];
@@ -139,6 +133,9 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
       const Stage &stage = graph.stages[position];
       entry.steps.push_back(
           describeStep(stage, step, schedule.registerTiles[position]));
+      for (RegisterDecision other : otherRegisterTiles(
+               graph, stage, schedule.registerTiles[position], target))
+        entry.otherRegisters.emplace_back(stage.name, other);
       llvm::append_range(entry.remarks, stage.remarks);
       entry.flops +=
           stage.isAdded ? 0 : stage.sourceFlops.value_or(flopsOf(stage, call));

@@ -3,6 +3,7 @@
 
 #include "schedule/Report.h"
 #include "schedule/Schedule.h"
+#include "target/Target.h"
 
 namespace tw {
 
@@ -10,7 +11,7 @@ namespace tw {
 /// `runsOnce` in each call, with dynamic extents as `shapes` has them, if at
 /// all.
 void describeKernels(const Graph &graph, const Schedule &schedule,
-                     bool runsOnce, ArrayRef<std::vector<int64_t>> shapes,
-                     Report &report);
+                     const Target &target, bool runsOnce,
+                     ArrayRef<std::vector<int64_t>> shapes, Report &report);
 
 } // namespace tw

@@ -88,7 +88,7 @@ double LayerTrial::leastCycles(const Variant &variant) const {
                                                : 2;
   return bytes *
          std::max(products / (target.vectorBytes * target.costs.fmasPerCycle),
-                  weights / target.costs.level3BytesPerCycle);
+                  weights / target.costs.bytesPerCycle.level3);
 }
 
 double LayerTrial::cycles(const Variant &variant) const {

@@ -13,8 +13,8 @@ namespace {
 /// Visits stages first to last, so that each finds its operands laid out.
 class LayoutAssigner {
 public:
-  LayoutAssigner(Graph &graph, const Target &target)
-      : graph(graph), target(target) {
+  LayoutAssigner(Graph &graph, const Target &target, const Decisions &given)
+      : graph(graph), target(target), given(given) {
     auto readers = graph.readers();
     for (const Stage &stage : graph.stages)
       if (!stage.reduces() && readers[stage.result].size() == 1 &&
@@ -50,12 +50,18 @@ private:
     int64_t lanes = lanesFor(graph, stage, target);
     std::optional<unsigned> loop =
         chooseVectorLoop(graph, stage, lanes, target.costs);
+    auto decision = given.registers.find(stage.name);
+    if (decision != given.registers.end())
+      loop = decision->second.vectorLoop;
     bool isHeavy = stage.reduces() || stage.storesWindow();
     RegisterTile tile{loop, lanes};
     if (loop && lanes * 4 == target.vectorBytes)
       makeWords(stage, *loop);
     if (stage.reduces())
       tile = shapeReduction(graph, stage, target, loop);
+    if (decision != given.registers.end() && decision->second.rows)
+      tile.rows = decision->second.rows,
+      tile.vectors = decision->second.vectors;
     if (loop && isHeavy && lanes > 1)
       prepareOperands(stage, tile);
     else
@@ -326,6 +332,7 @@ private:
 
   Graph &graph;
   const Target &target;
+  const Decisions &given;
   std::vector<Stage> *before = nullptr;
   /// Tensors with one reader, whose producers can write any layout.
   DenseSet<TensorId> adaptable;
@@ -335,8 +342,9 @@ private:
 
 } // namespace
 
-std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target) {
-  return LayoutAssigner(graph, target).run();
+std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target,
+                                        const Decisions &given) {
+  return LayoutAssigner(graph, target, given).run();
 }
 
 } // namespace tw

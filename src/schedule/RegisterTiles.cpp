@@ -174,6 +174,47 @@ SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
   return loops;
 }
 
+llvm::Error checkRegisters(const Stage &stage, RegisterDecision decision) {
+  constexpr int64_t mostSums = 32;
+  std::optional<Contraction> product = matchContraction(stage);
+  auto [loop, rows, vectors] = decision;
+  StringRef fault =
+      !product ||
+              !llvm::is_contained(llvm::concat<unsigned>(product->ownLoops[0],
+                                                         product->ownLoops[1]),
+                                  loop)
+          ? "need a product, and a loop that only one of its factors has"
+      : !rows != !vectors || rows * vectors > mostSums
+          ? "need both rows and vectors, for at most 32 sums, or neither"
+          : "";
+  return fault.empty()
+             ? llvm::Error::success()
+             : llvm::createStringError("in the schedule, the registers of '" +
+                                       stage.name + "' " + fault);
+}
+
+SmallVector<RegisterDecision> otherRegisterTiles(const Graph &graph,
+                                                 const Stage &stage,
+                                                 const RegisterTile &tile,
+                                                 const Target &target) {
+  constexpr int64_t mostRows = 14;
+  if (!tile.columnOperand)
+    return {};
+  SmallVector<RegisterDecision> others;
+  for (int64_t vectors = 1; vectors <= std::min(target.vectorRegisters / 5,
+                                                vectorsIn(graph, stage, tile));
+       ++vectors)
+    others.push_back(
+        {*tile.vectorLoop,
+         std::min(mostRows, (target.vectorRegisters - 1) / vectors - 1),
+         vectors});
+  llvm::erase(others,
+              RegisterDecision{*tile.vectorLoop, tile.rows, tile.vectors});
+  if (!tile.rowLoops.empty())
+    others.push_back({tile.rowLoops.back()});
+  return others;
+}
+
 void finishTile(const Graph &graph, const Stage &stage, RegisterTile &tile) {
   SmallVector<unsigned> order = storageOrder(graph, stage);
   llvm::sort(tile.rowLoops, [&](unsigned a, unsigned b) {

@@ -1,6 +1,7 @@
 /// Shapes the block of registers that a stage computes at once.
 #pragma once
 
+#include "schedule/Decisions.h"
 #include "schedule/Schedule.h"
 #include "target/Target.h"
 
@@ -22,5 +23,14 @@ SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
 /// Fills in what depends on the final layouts: the order of the loops, and the
 /// operands of a contraction.
 void finishTile(const Graph &graph, const Stage &stage, RegisterTile &tile);
+
+/// Says why `stage` cannot have that block.
+llvm::Error checkRegisters(const Stage &stage, RegisterDecision decision);
+
+/// For a product, the blocks that `tune` may try in the place of `tile`.
+SmallVector<RegisterDecision> otherRegisterTiles(const Graph &graph,
+                                                 const Stage &stage,
+                                                 const RegisterTile &tile,
+                                                 const Target &target);
 
 } // namespace tw

@@ -1,6 +1,7 @@
 /// What the compiler decided, for people to read.
 #pragma once
 
+#include "schedule/Decisions.h"
 #include "support/SourceOp.h"
 #include <cstdint>
 #include <string>
@@ -25,6 +26,8 @@ struct KernelReport {
   std::vector<std::string> regimes;
   /// What was not fused or rewritten, and why.
   std::vector<std::string> remarks;
+  /// Other blocks of registers that its products could have, by their names.
+  std::vector<std::pair<std::string, RegisterDecision>> otherRegisters;
   /// The kernels whose results this one reads.
   std::vector<unsigned> producers;
   /// Per call, and 0 where extents are unknown or it runs in a loop. `flops`

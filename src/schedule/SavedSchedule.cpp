@@ -53,11 +53,14 @@ public:
     for (NamedAttribute field : fields) {
       StringRef key = field.getName();
       if (key != "version" &&
-          failed(key == "winograd"
-                     ? read(field.getValue(), key, decisions.winograd)
-                 : key == "kernels"
-                     ? read(field.getValue(), key, decisions.kernels)
-                     : unknown(key, "version, winograd and kernels")))
+          failed(
+              key == "winograd"
+                  ? read(field.getValue(), key, decisions.winograd)
+              : key == "kernels"
+                  ? read(field.getValue(), key, decisions.kernels)
+              : key == "registers"
+                  ? read(field.getValue(), key, decisions.registers)
+                  : unknown(key, "version, winograd, registers and kernels")))
         return failure();
     }
     return success();
@@ -132,6 +135,23 @@ private:
     }));
   }
 
+  LogicalResult read(Attribute attribute, const Twine &path,
+                     RegisterDecision &registers) {
+    auto fields = dyn_cast<DictionaryAttr>(attribute);
+    if (!fields)
+      return expected(path, "a dictionary in braces");
+    return success(llvm::all_of(fields, [&](NamedAttribute field) {
+      StringRef key = field.getName();
+      std::string inner = (path + "." + key).str();
+      Attribute value = field.getValue();
+      return succeeded(key == "loop" ? read(value, inner, registers.vectorLoop)
+                       : key == "rows" ? read(value, inner, registers.rows)
+                       : key == "vectors"
+                           ? read(value, inner, registers.vectors)
+                           : unknown(inner, "loop, rows and vectors"));
+    }));
+  }
+
   Location loc;
 };
 
@@ -150,6 +170,13 @@ std::string printSavedSchedule(const Decisions &decisions,
   llvm::ListSeparator layers(","), kernels(",");
   for (const auto &[name, variant] : decisions.winograd)
     out << layers << "\n    " << quote(name) << " = " << quote(variant);
+  if (!decisions.registers.empty())
+    out << "\n  },\n  registers = {";
+  for (llvm::ListSeparator products(",");
+       const auto &[name, block] : decisions.registers)
+    out << products << "\n    " << quote(name)
+        << " = {loop = " << block.vectorLoop << ", rows = " << block.rows
+        << ", vectors = " << block.vectors << "}";
   out << "\n  },\n  kernels = {";
   std::map<std::string, KernelDecision> unprinted = decisions.kernels;
   for (const KernelReport &kernel : report.kernels)
@@ -179,6 +206,9 @@ void warnOfUnusedDecisions(Location file, const Decisions &given,
   for (const std::string &name : llvm::make_first_range(given.winograd))
     if (!made.winograd.contains(name))
       emitWarning(file) << "the program has no convolution '" << name << "'";
+  for (const std::string &name : llvm::make_first_range(given.registers))
+    if (!made.registers.contains(name))
+      emitWarning(file) << "the program has no product '" << name << "'";
   for (const auto &[name, wanted] : given.kernels) {
     auto kernel = made.kernels.find(name);
     if (kernel == made.kernels.end()) {

@@ -5,6 +5,7 @@
 #include "schedule/Layouts.h"
 #include "schedule/NarrowWeights.h"
 #include "schedule/Regimes.h"
+#include "schedule/RegisterTiles.h"
 #include "schedule/Traffic.h"
 
 namespace tw {
@@ -24,7 +25,15 @@ llvm::Error algorithmsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
 
 llvm::Error layoutsPass(Scheduler &scheduler, Graph &graph,
                         Schedule &schedule) {
-  schedule.registerTiles = assignLayouts(graph, scheduler.target);
+  for (const Stage &stage : graph.stages)
+    if (auto given = scheduler.given.registers.find(stage.name);
+        given != scheduler.given.registers.end()) {
+      if (llvm::Error error = checkRegisters(stage, given->second))
+        return error;
+      scheduler.made.registers.insert(*given);
+    }
+  schedule.registerTiles =
+      assignLayouts(graph, scheduler.target, scheduler.made);
   makeNamesUnique(graph);
   return llvm::Error::success();
 }

@@ -297,7 +297,7 @@ void multiplyWords(Graph &graph, Stage &stage, unsigned vectorLoop,
         std::max(1.0, double(target.vectorBytes) / product.widestBytes);
     return rowCount * parts * product->time / product->depth /
                target.costs.fmasPerCycle +
-           lanes * product->columnBits / 8 / target.costs.level3BytesPerCycle;
+           lanes * product->columnBits / 8 / target.costs.bytesPerCycle.level3;
   };
   std::vector<Product> products = target.products;
   llvm::sort(products, [&](Product a, Product b) {

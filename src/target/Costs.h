@@ -2,10 +2,20 @@
 /// beyond its rounding.
 #pragma once
 
+#include "support/Mlir.h"
+
 namespace tw {
 
+/// Of one core, with the prefetchers following. These are Zen 3's.
+struct Bandwidths {
+  double level2 = 28, level3 = 12, memory = 6;
+};
+
 struct Costs {
-  // One core, on whole vectors. Recent x86 and Arm server cores agree on these.
+  /// For the CPU that LLVM calls `cpu`.
+  static Costs of(StringRef cpu);
+
+  // One core, on whole vectors.
   double fmasPerCycle = 2, loadsPerCycle = 2, opsPerCycle = 2.5, fmaLatency = 4;
   /// In plain ops, or plain loads for a gather.
   double divisionOps = 8, extremumOps = 4, functionOps = 16, gatherLoads = 8;
@@ -16,9 +26,7 @@ struct Costs {
   /// a share of its loads' time, and cycles over its multiplications' time.
   double exposedLoadShare = 0.05, smallTileCycles = 0.8;
 
-  // Measured on one Zen 3 core, with the prefetchers following.
-  double level2BytesPerCycle = 28, level3BytesPerCycle = 12;
-  double memoryBytesPerCycle = 6;
+  Bandwidths bytesPerCycle;
   /// Starting a run of addresses costs as much as this many bytes of it.
   double runStartBytes = 400;
   /// The runs that the prefetchers follow side by side.

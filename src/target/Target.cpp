@@ -109,6 +109,7 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
     return llvm::createStringError("unknown CPU '" + cpu + "' for " +
                                    wanted.getArchName());
 
+  target.costs = Costs::of(target.cpu);
   target.products = productsOf(*info);
   target.hasFma = !target.isX86 || info->checkFeatures("+fma");
   target.widensHalves = !target.isX86 || info->checkFeatures("+f16c");

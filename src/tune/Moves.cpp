@@ -1,4 +1,5 @@
 #include "tune/Moves.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace tw {
 namespace {
@@ -18,7 +19,11 @@ bool holdsPartOf(StringRef root, const KernelDecision &kernel,
 /// Only variants that keep the promised error in f32.
 SmallVector<StringRef> variantsBeside(StringRef current) {
   if (current == "off")
-    return {"F_4_3", "F_2_3", "F_2_5"};
+    return {"F_4_3",       "F_2_3",       "F_2_5",
+            "F_4_2_split", "F_3_3_split", "F_3_4_split"};
+  if (current.ends_with("_split"))
+    return {"F_4_2_split", "F_5_2_split", "F_3_3_split",
+            "F_4_3_split", "F_3_4_split", "off"};
   if (current.ends_with("_3"))
     return {"F_4_3", "F_2_3", "F_3_3", "F_4x2_3", "F_2x4_3", "off"};
   return {"off"};
@@ -35,10 +40,26 @@ void addWinogradMoves(const Decisions &current, const std::string &root,
         continue;
       Move &move = moves.emplace_back(layer + " by " + variant.str(), current);
       move.decisions.winograd[layer] = variant;
+      std::erase_if(move.decisions.registers, [&](const auto &product) {
+        return isPartOf(product.first, layer);
+      });
       std::erase_if(move.decisions.kernels, [&](const auto &kernel) {
         return holdsPartOf(kernel.first, kernel.second, layer);
       });
     }
+  }
+}
+
+/// Other panels and layouts call for other tiles and other helpers.
+void addRegisterMoves(const Decisions &current, const KernelReport &kernel,
+                      std::vector<Move> &moves) {
+  for (const auto &[product, block] : kernel.otherRegisters) {
+    Move &move = moves.emplace_back(llvm::formatv("{0} along {1} in {2}x{3}",
+                                                  product, block.vectorLoop,
+                                                  block.rows, block.vectors),
+                                    current);
+    move.decisions.registers[product] = block;
+    move.decisions.kernels.erase(kernel.name);
   }
 }
 
@@ -87,6 +108,7 @@ std::vector<Move> structuralMoves(const Compiled &compiled,
       break;
     if (varyWinograd)
       addWinogradMoves(compiled.decisions, kernel.name, moves);
+    addRegisterMoves(compiled.decisions, kernel, moves);
     addFusionMoves(compiled, kernel, moves);
   }
   return moves;
