@@ -283,9 +283,15 @@ private:
                stream.isWritten && stream.tensor != stage.result ? 0 : volume);
   }
 
-  /// A window touches several rows at once, which the hardware finds too late.
+  /// A window touches several rows at once, and a padded tile has short ones,
+  /// which the hardware finds too late.
   void prefetchNextRow(ArrayRef<Point> points, size_t vectors) {
-    if (!stage.storesWindow() || stage.isAdded || outerLoops.size() < 2)
+    bool pads = !stage.reduces() && !registers.transposes &&
+                context.bufferOf(stage.result).isScratch() &&
+                llvm::any_of(stage.reads(),
+                             [](Expr read) { return read->isGuarded(); });
+    if (!(stage.storesWindow() ? !stage.isAdded : pads) ||
+        outerLoops.size() < 2)
       return;
     SmallVector<Point> below(points);
     for (Point &point : below)
@@ -296,6 +302,30 @@ private:
 
     for (const Store &store : stage.stores)
       prefetch(stage.result, store.indices, below, vectors, true);
+  }
+
+  /// A transform walks more rows of its scratch than the hardware follows.
+  void prefetchPoints(const Point &point) {
+    auto fetch = [&](TensorId id, ArrayRef<Index> indices, bool isWrite) {
+      const Buffer &buffer = context.bufferOf(id);
+      int64_t bytes = context.graph.tensors[id].elementBytes();
+      if (buffer.isScratch() && buffer.layout.size.bounds().high >
+                                    context.target.level2Bytes / 2 / bytes)
+        evaluator.memory.prefetch(
+            e.pointer(
+                buffer.base,
+                addressAt(id, indices, point).substitute(Lanes::variable, 0) +
+                    2 * Target::cacheLineBytes / bytes,
+                bytes),
+            isWrite, /*locality=*/3);
+    };
+    if (stage.storesWindow() && stage.isAdded)
+      for (const Store &store : stage.stores)
+        fetch(stage.result, store.indices, true);
+    else if (stage.storesWindow())
+      for (Expr read : stage.reads())
+        if (read->kind == ExprNode::Load)
+          fetch(read->id, read->indices, false);
   }
 
   /// While the blocks of rows pass over one panel of packed weights, each
@@ -356,6 +386,7 @@ private:
       transposeOperands(corner, at, points);
     prefetchStreams(points, at.vectors.size());
     prefetchNextRow(points, at.vectors.size());
+    prefetchPoints(points.front());
     Expr weights = registers.columnOperand;
     if (!weights || rows.loops.empty())
       return block.emit(points);

@@ -233,6 +233,7 @@ private:
                                    pad ? pool.atLoops(pad, at)
                                        : graph.load(tensor, at, zero)));
     };
+
     // A wide dilation's padding would be most of a copy.
     if (graph.typicalVolume(shape) >
             1.5 * graph.typicalVolume(

@@ -1,18 +1,23 @@
 #include "target/Calibration.h"
 #include "support/Bytes.h"
-#include <chrono>
+#include <ctime>
 
 namespace tw {
 namespace {
 
+/// Leaves out the time that other programs get.
+double ownSeconds() {
+  timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return double(now.tv_sec) + 1e-9 * double(now.tv_nsec);
+}
+
 double fastestSeconds(int rounds, function_ref<void()> work) {
   double least = INFINITY;
   for (int round = 0; round < rounds; ++round) {
-    auto start = std::chrono::steady_clock::now();
+    double start = ownSeconds();
     work();
-    least = std::min(least, std::chrono::duration<double>(
-                                std::chrono::steady_clock::now() - start)
-                                .count());
+    least = std::min(least, ownSeconds() - start);
   }
   return least;
 }
@@ -36,11 +41,14 @@ double secondsPerCycle() {
 
 /// One load fetches a whole line, so the width of the vectors has no say.
 double bytesPerSecond(const volatile char *first, int64_t bytes, int rounds) {
-  return bytes / fastestSeconds(rounds, [&] {
+  // Reading the clock takes a microsecond.
+  int64_t passes = llvm::divideCeil(4 << 20, bytes);
+  return passes * bytes / fastestSeconds(rounds, [&] {
+    for (int64_t pass = 0; pass < passes; ++pass)
 #pragma unroll 4
-           for (int64_t line = 0; line < bytes; line += Target::cacheLineBytes)
-             (void)first[line];
-         });
+      for (int64_t line = 0; line < bytes; line += Target::cacheLineBytes)
+        (void)first[line];
+  });
 }
 
 } // namespace
@@ -63,7 +71,7 @@ Bandwidths measureBandwidths(const Target &host) {
                            ? 1
                            : std::clamp(ratio, 1 / furthest, furthest));
   };
-  return {measure(usual.level2, host.level2Bytes / 2, 200),
+  return {measure(usual.level2, host.level2Bytes / 2, 20),
           measure(usual.level3, host.level3Bytes / 4, 20),
           measure(usual.memory, 2 * host.level3Bytes, 5)};
 }
