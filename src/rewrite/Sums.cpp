@@ -1,5 +1,6 @@
 #include "rewrite/Sums.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -66,7 +67,8 @@ struct TermFinder {
 
 void normaliseSums(Graph &graph) {
   for (Stage &stage : graph.stages) {
-    if (stage.accumulators.size() != 1 || matchReduction(stage))
+    if (stage.accumulators.size() != 1 || isScan(stage) ||
+        matchReduction(stage))
       continue;
     Expr &update = stage.accumulators[0].update;
     TermFinder finder{graph.pool, update->type};
