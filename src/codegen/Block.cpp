@@ -162,10 +162,44 @@ Values BlockEmitter::reduceInChunks(ArrayRef<Point> points,
                 });
 }
 
+Values BlockEmitter::reduceGroupOfWords(ArrayRef<Point> points,
+                                        ArrayRef<Walk> remaining, Values sums,
+                                        RunHook hook) {
+  ExprPool &pool = context.graph.pool;
+  Expr scale = groupScale, dot = dotOf(stage),
+       real = reduction->term->operands[0];
+  Index words = 1;
+  for (const Walk &walk : remaining)
+    words = words * walk.extent;
+  if (real->is<arith::AddFOp>())
+    real = pool.op<arith::AddFOp>(
+        {real->operands[0],
+         pool.op<arith::MulFOp>(
+             {real->operands[1], pool.number(real->type, *words.constant())})});
+  real =
+      pool.replace(real, dot, pool.leaf(ExprNode::Accumulator, dot->type, 0));
+  llvm::SaveAndRestore inside(groupScale, Expr());
+  llvm::SaveAndRestore term(reduction->term, dot);
+  Value zero =
+      evaluator.evaluate(pool.number(dot->type, 0), {tile.lanes, tile.lanes});
+  Values parts = reduce(llvm::to_vector(points), remaining,
+                        Values(points.size(), zero), hook);
+  for (auto [point, part, sum] : llvm::zip_equal(points, parts, sums)) {
+    SmallVector<Expr> factors =
+        evaluator.instantiate({real, scale}, point, part);
+    Value total = evaluator.evaluate(factors[0], point.lanes);
+    sum = e.create<LLVM::FMulAddOp>(
+        total, evaluator.evaluate(factors[1], point.lanes), sum);
+  }
+  return sums;
+}
+
 /// The terms that share a scale are summed without it.
 Values BlockEmitter::reduceGroup(ArrayRef<Point> points,
                                  ArrayRef<Walk> remaining, Values sums,
                                  RunHook hook) {
+  if (dotOf(stage))
+    return reduceGroupOfWords(points, remaining, sums, hook);
   Expr scale = groupScale;
   ExprNode unscaled = *reduction->term;
   for (Expr &factor : unscaled.operands)
@@ -226,7 +260,7 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
       *extent * nodes <= maxUnrolledNodes)
     unrolled = *extent;
   // The fields of a word come out by constant shifts.
-  if (extent == 8 && tile.columnOperand &&
+  if (extent > 0 && extent <= 8 && tile.columnOperand &&
       !usesVariable(tile.columnOperand, walk.loops.back()))
     unrolled = *extent;
   auto run = [&](const Index &first, int64_t length, Values carried) {

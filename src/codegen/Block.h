@@ -42,6 +42,8 @@ private:
                         int64_t chunk, Values sums, RunHook hook);
   Values reduceGroup(ArrayRef<Point> points, ArrayRef<Walk> walks, Values sums,
                      RunHook hook);
+  Values reduceGroupOfWords(ArrayRef<Point> points, ArrayRef<Walk> walks,
+                            Values sums, RunHook hook);
   Values reduceInnermost(ArrayRef<Point> points, const Walk &walk, Values sums,
                          RunHook hook);
   Values reduceAcrossLanes(ArrayRef<Point> points, const Walk &walk,

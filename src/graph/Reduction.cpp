@@ -33,6 +33,16 @@ TypedAttr identityOf(Expr combine) {
   return nullptr;
 }
 
+/// The `Dot` in a term that is one, or is `(float(dot) + excess) * scale`.
+Expr dotIn(Expr term) {
+  if (term->is<arith::MulFOp>()) {
+    term = term->operands[0];
+    term = term->is<arith::AddFOp>() ? term->operands[0] : term;
+    term = term->is<arith::SIToFPOp>() ? term->operands[0] : term;
+  }
+  return term->kind == ExprNode::Dot ? term : nullptr;
+}
+
 /// `32 * head + k` mixes both kinds of loop too, but one step of the first
 /// passes all that the second reaches.
 bool slides(const Stage &stage, const Index &index) {
@@ -82,7 +92,8 @@ std::optional<Contraction> matchContraction(const Stage &stage) {
       !(sum->term->is<arith::MulFOp, arith::MulIOp>() ||
         sum->term->kind == ExprNode::Dot))
     return std::nullopt;
-  Contraction contraction{{sum->term->operands[0], sum->term->operands[1]}};
+  Expr product = dotIn(sum->term) ? dotIn(sum->term) : sum->term;
+  Contraction contraction{{product->operands[0], product->operands[1]}};
   for (int side : {0, 1}) {
     if (!contains(contraction.factors[side], ExprNode::Load))
       return std::nullopt;
@@ -96,6 +107,10 @@ std::optional<Contraction> matchContraction(const Stage &stage) {
 }
 
 Expr groupScaleOf(const Stage &stage) {
+  if (Expr dot = dotOf(stage))
+    return dot == matchReduction(stage)->term
+               ? nullptr
+               : matchReduction(stage)->term->operands[1];
   if (std::optional<Contraction> contraction = matchContraction(stage))
     for (Expr factor : contraction->factors)
       if (factor->is<arith::MulFOp>() &&
@@ -111,7 +126,7 @@ Expr groupScaleOf(const Stage &stage) {
 
 Expr dotOf(const Stage &stage) {
   std::optional<Reduction> sum = matchReduction(stage);
-  return sum && sum->term->kind == ExprNode::Dot ? sum->term : nullptr;
+  return sum ? dotIn(sum->term) : nullptr;
 }
 
 Expr slidingLoad(const Stage &stage, Expr expr) {

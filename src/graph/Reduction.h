@@ -24,12 +24,12 @@ struct Contraction {
 };
 std::optional<Contraction> matchContraction(const Stage &stage);
 
-/// Of a contraction with a factor `x * scale`, where the scale serves a group
-/// of terms: it varies with the sum, but not with its last loop. Otherwise
-/// null.
+/// Of a contraction with a factor or a term `x * scale`, where the scale serves
+/// a group of terms: it varies with the sum, but not with its last loop.
+/// Otherwise null.
 Expr groupScaleOf(const Stage &stage);
 
-/// The term of a contraction that multiplies words, or null.
+/// The `Dot` of a contraction that multiplies words, or null.
 Expr dotOf(const Stage &stage);
 
 /// The load in `expr` that slides: one of its indices mixes a parallel loop

@@ -120,6 +120,29 @@ Expr materialize(Graph &graph, const Stage &owner, Expr expr,
   return graph.load(stages.back().result, indices);
 }
 
+Expr reduceApart(Graph &graph, const Stage &owner, unsigned first,
+                 ArrayRef<Accumulator> accumulators, Expr value, StringRef role,
+                 std::vector<Stage> &stages) {
+  Expr update = accumulators.front().update;
+  SmallVector<unsigned> loops = loopsUsed(owner, update);
+  llvm::erase_if(loops, [&](unsigned loop) { return loop >= first; });
+  SmallVector<Index> shape, indices, at(owner.extents.size());
+  for (unsigned loop : loops)
+    shape.push_back(owner.extents[loop]), indices.push_back(owner.loop(loop));
+  Stage stage = graph.makeHelper(owner, role, shape,
+                                 [&](ArrayRef<Index>) { return value; });
+  llvm::append_range(loops, llvm::seq<unsigned>(first, at.size()));
+  llvm::append_range(stage.extents, ArrayRef(owner.extents).drop_front(first));
+  for (auto [position, loop] : llvm::enumerate(loops))
+    at[loop] = stage.loop(position);
+  for (const Accumulator &each : accumulators)
+    stage.accumulators.push_back(
+        {each.init, graph.pool.atLoops(each.update, at)});
+  if (graph.readsOnlyKnown(stage.roots()) && isStatic(stage.extents))
+    graph.tensors[stage.result].role = Tensor::Folded;
+  return graph.load(stages.emplace_back(std::move(stage)).result, indices);
+}
+
 void markKnownStages(Graph &graph) {
   for (const Stage &stage : graph.stages) {
     Tensor &result = graph.tensors[stage.result];

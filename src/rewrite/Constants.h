@@ -30,4 +30,10 @@ Expr materialize(Graph &graph, const Stage &owner, Expr expr,
                  ArrayRef<unsigned> loops, StringRef role,
                  std::vector<Stage> &stages);
 
+/// As `materialize`, for the `value` of `accumulators` that run over the loops
+/// of `owner` from `first` on.
+Expr reduceApart(Graph &graph, const Stage &owner, unsigned first,
+                 ArrayRef<Accumulator> accumulators, Expr value, StringRef role,
+                 std::vector<Stage> &stages);
+
 } // namespace tw

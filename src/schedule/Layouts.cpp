@@ -53,9 +53,11 @@ private:
     auto decision = given.registers.find(stage.name);
     if (decision != given.registers.end())
       loop = decision->second.vectorLoop;
+    if (dotOf(stage))
+      loop = settleWords(stage);
     bool isHeavy = stage.reduces() || stage.storesWindow();
     RegisterTile tile{loop, lanes};
-    if (loop && lanes * 4 == target.vectorBytes)
+    if (loop && lanes * 4 == target.vectorBytes && !dotOf(stage))
       makeWords(stage, *loop);
     if (stage.reduces())
       tile = shapeReduction(graph, stage, target, loop);
@@ -82,6 +84,15 @@ private:
     reductionTiles[stage.result] = tile;
     if (copy)
       before->push_back(std::exchange(stage, std::move(*copy)));
+  }
+
+  /// Gives the vector loop of a stage that multiplies words already.
+  unsigned settleWords(const Stage &stage) {
+    Contraction product = *matchContraction(stage);
+    int side = graph.isKnown(product.factors[1]);
+    Tensor &rows = graph.tensors[product.factors[1 - side]->id];
+    rows.layout = Layout::rowMajor(rows.shape);
+    return product.ownLoops[side].back();
   }
 
   void makeWords(Stage &stage, unsigned vectorLoop) {
@@ -262,8 +273,8 @@ private:
     // them.
     if (Expr scale = groupScaleOf(stage);
         scale && graph.isKnown(factor) &&
-        llvm::is_contained(factor->operands, scale)) {
-      for (Expr node : nodesOf(factor))
+        (dotOf(stage) || llvm::is_contained(factor->operands, scale))) {
+      for (Expr node : nodesOf({factor, scale}))
         if (node->kind == ExprNode::Load &&
             usesVariable(node, *tile.vectorLoop))
           packColumns(stage, tile, node);

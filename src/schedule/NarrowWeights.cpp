@@ -7,6 +7,7 @@
 #include "rewrite/Reshapes.h"
 #include "rewrite/Simplify.h"
 #include "schedule/Contiguity.h"
+#include "schedule/RoundedRows.h"
 #include <bit>
 
 namespace tw {
@@ -57,7 +58,7 @@ public:
 
   /// Each group's largest weight becomes the lowest integer, as that has no
   /// opposite.
-  void round(int bits) {
+  void round(int bits, const Target &target) {
     constexpr int64_t usualGroup = 32, largestGroup = 128;
     int64_t group = depth();
     for (int64_t size = fieldsPerWord; size <= largestGroup && size < depth();
@@ -79,12 +80,17 @@ public:
          pool.number(f32, -1 - lowest)});
     level = stored(pool.op<FPToSIOp>(level, IntegerType::get(context, 8)),
                    "levels");
-    replace(weights(), pool.op<MulFOp>({pool.op<SIToFPOp>(level, f32), scale}));
-    if (bits == 4)
-      packFields(/*isSigned=*/true);
     stage.algorithm = "contraction with weights rounded to int" +
                       std::to_string(bits) + " in groups of " +
                       std::to_string(group);
+    if (roundRows(
+            graph, stage,
+            {matchContraction(stage)->factors[1 - side], level, scale, bits},
+            target, before))
+      return;
+    replace(weights(), pool.op<MulFOp>({pool.op<SIToFPOp>(level, f32), scale}));
+    if (bits == 4)
+      packFields(/*isSigned=*/true);
   }
 
   /// For weights in groups that the program itself unpacks from 4 bits.
@@ -136,32 +142,19 @@ private:
   }
 
   Expr scaleOfGroup(double lowest) {
-    SmallVector<unsigned> kept = loopsUsed(stage, weights());
-    kept.pop_back();
     Expr low = pool.leaf(ExprNode::Accumulator, f32, 0),
-         high = pool.leaf(ExprNode::Accumulator, f32, 1);
-    SmallVector<Index> shape, indices, at(stage.extents.size());
-    for (unsigned loop : kept)
-      shape.push_back(stage.extents[loop]), indices.push_back(stage.loop(loop));
-    Stage scales =
-        graph.makeHelper(stage, "scales", shape, [&](ArrayRef<Index>) {
-          Expr largest = pool.op<MaximumFOp>({high, pool.op<NegFOp>(low)});
-          largest = pool.op<math::CopySignOp>(
-              {largest, pool.op<AddFOp>({low, high})});
-          return upperHalf(pool.op<DivFOp>({largest, pool.number(f32, lowest)}),
+         high = pool.leaf(ExprNode::Accumulator, f32, 1),
+         zero = pool.number(f32, 0);
+    Expr largest = pool.op<MaximumFOp>({high, pool.op<NegFOp>(low)});
+    largest =
+        pool.op<math::CopySignOp>({largest, pool.op<AddFOp>({low, high})});
+    Accumulator extremes[] = {{zero, pool.op<MinimumFOp>({low, weights()})},
+                              {zero, pool.op<MaximumFOp>({high, weights()})}};
+    Expr scale = upperHalf(pool.op<DivFOp>({largest, pool.number(f32, lowest)}),
                            UINT16_MAX / 2);
-        });
-    graph.tensors[scales.result].role = Tensor::Folded;
-    scales.extents.push_back(depth());
-    for (auto [position, loop] : llvm::enumerate(kept))
-      at[loop] = scales.loop(position);
-    at.back() = scales.loop(kept.size());
-    Expr weight = pool.atLoops(weights(), at), zero = pool.number(f32, 0);
-    scales.accumulators = {{zero, pool.op<MinimumFOp>({low, weight})},
-                           {zero, pool.op<MaximumFOp>({high, weight})}};
-    return pool.convertFloat(
-        graph.load(before.emplace_back(std::move(scales)).result, indices),
-        f32);
+    return pool.convertFloat(reduceApart(graph, stage, stage.extents.size() - 1,
+                                         extremes, scale, "scales", before),
+                             f32);
   }
 
   /// Stores the weights' bytes, which hold 4 bits each, eight to a word.
@@ -229,7 +222,7 @@ void narrowWeights(Graph &graph, const Target &target, StringRef rounding) {
     int bits = rounding == "int4" ? 4 : 8;
     if (rounding != "exact" &&
         8 * storageBytes(narrowCore(graph, stage, weights)->type) > bits)
-      narrower.round(bits);
+      narrower.round(bits, target);
     else if (graph.typicalVolume(extentsOf(product->ownLoops[1 - side]), Few) <=
              manyRows)
       narrower.keepExact(target);

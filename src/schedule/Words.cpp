@@ -127,26 +127,11 @@ private:
 
   /// `term` summed over the reduction, by a stage of its own.
   Expr sumOf(Expr term) {
-    auto kept =
-        llvm::filter_to_vector(loopsUsed(stage, term), [&](unsigned each) {
-          return each < stage.parallelLoops;
-        });
     Expr running = pool.leaf(ExprNode::Accumulator, i32, 0);
-    Stage sum = graph.makeHelper(stage, "sum", extentsOf(kept),
-                                 [&](ArrayRef<Index>) { return running; });
-    SmallVector<Index> at(stage.extents.size()), indices;
-    for (auto [position, each] : llvm::enumerate(kept))
-      at[each] = sum.loop(position), indices.push_back(stage.loop(each));
-    for (unsigned each = stage.parallelLoops; each < at.size(); ++each) {
-      sum.extents.push_back(stage.extents[each]);
-      at[each] = sum.loop(sum.extents.size() - 1);
-    }
-    sum.accumulators.push_back(
-        {pool.number(i32, 0),
-         pool.op<AddIOp>({running, pool.atLoops(term, at)})});
-    if (graph.isKnown(term) && isStatic(sum.extents))
-      graph.tensors[sum.result].role = Tensor::Folded;
-    return graph.load(before.emplace_back(std::move(sum)).result, indices);
+    return reduceApart(
+        graph, stage, stage.parallelLoops,
+        {{pool.number(i32, 0), pool.op<AddIOp>({running, term})}}, running,
+        "sum", before);
   }
 
   void moveLoopInnermost(Expr load) {

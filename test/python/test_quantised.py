@@ -77,7 +77,9 @@ def test_rounded_weights(bits, rows, depth, columns, tmp_path):
     assert 0 < np.abs(rounded - weights).mean() < 0.3 * steps.mean()
     for count in (1, 13) if rows == "m" else (rows,):
         x = floats(count, depth)
-        assert_same([ours(x)], [x @ rounded.T])
+        assert_same([ours(x)], [x @ rounded.T], 0.02)
+        # Rows that lose nothing as integers leave only the weights' loss.
+        assert_same([ours(np.sign(x))], [np.sign(x) @ rounded.T])
 
 
 @pytest.mark.parametrize("zeros", ["", ", z"])
