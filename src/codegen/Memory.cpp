@@ -357,7 +357,13 @@ void Memory::store(const Buffer &buffer, ArrayRef<Index> indices, Value value,
 
   Value pointer = e.pointer(buffer.base, inLane(address, 0), bytes);
   std::optional<int64_t> active = lanes.active.constant();
-  if (lanes.isFull()) {
+  // A tile's rows may have room for the idle lanes, which spares a slow mask.
+  ArrayRef<Index> strides = buffer.layout.strides;
+  bool hasRoom = buffer.isScratch() && !buffer.layout.isBlocked() && !active &&
+                 strides.size() > 1 &&
+                 mod(strides.end()[-2], lanes.width) == 0 &&
+                 mod(inLane(address, 0), lanes.width) == 0;
+  if (lanes.isFull() || hasRoom) {
     e.create<LLVM::StoreOp>(value, pointer, bytes);
   } else if (buffer.layout.isBlocked()) {
     // The padding is read, and zeros keep that fast.
