@@ -67,8 +67,13 @@ bench: python
 # Reuses the objects in $(BUILD), then clears the wheel's settings from it.
 wheel: packages
 	@scripts/make-venv $(VENV) wheel
-	$(VENV)/bin/python -m pip wheel --no-deps --no-build-isolation -Cbuild-dir=$(BUILD) -w dist .; \
+	scripts/make-portable-prefix $(abspath $(BUILD))/portable
+	rm -rf $(BUILD)/wheel
+	$(VENV)/bin/python -m pip wheel --no-deps --no-build-isolation -Cbuild-dir=$(BUILD) -w $(BUILD)/wheel \
+	  -Ccmake.define.TILEWRIGHT_PORTABLE_PREFIX=$(abspath $(BUILD))/portable .; \
 	  status=$$?; cmake --fresh -S . -B $(BUILD) -G Ninja --log-level=WARNING; exit $$status
+	PATH=$(abspath $(VENV))/bin:$$PATH auditwheel repair --plat manylinux_2_28_x86_64 --only-plat -w dist \
+	  $(BUILD)/wheel/*.whl
 
 clean:
 	rm -rf $(BUILD) build-wheel dist

@@ -16,7 +16,7 @@ target_include_directories(tw_settings INTERFACE
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_include_directories(tw_settings SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_link_options(tw_settings INTERFACE -fuse-ld=lld)
-target_link_libraries(tw_settings INTERFACE MLIR LLVM)
+target_link_libraries(tw_settings INTERFACE ${TILEWRIGHT_MLIR_LIBRARIES})
 
 option(TILEWRIGHT_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 if(TILEWRIGHT_SANITIZE)

@@ -16,7 +16,7 @@ if(older)
 endif()
 
 Python_add_library(_native MODULE native/Arrays.cpp native/Module.cpp)
-target_link_libraries(_native PRIVATE tilewright-library Python::NumPy)
+target_link_libraries(_native PRIVATE tilewright-library Python::NumPy ${TILEWRIGHT_SYSTEM_LIBRARIES})
 target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030b0000 PY_SSIZE_T_CLEAN
   NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION)
 target_compile_options(_native PRIVATE -O2 -Wall -fvisibility=hidden)
@@ -37,5 +37,13 @@ install(TARGETS _native DESTINATION tilewright COMPONENT wheel)
 install(TARGETS tilewright-library tilewright tilewright-opt
   RUNTIME DESTINATION tilewright/bin COMPONENT wheel
   LIBRARY DESTINATION tilewright/lib COMPONENT wheel)
-install(CODE "set(command $<TARGET_FILE:tilewright>)" COMPONENT wheel)
-install(SCRIPT BundleLibraries.cmake COMPONENT wheel)
+if(TILEWRIGHT_PORTABLE_PREFIX)
+  # These are linked in, and so their licences go with them.
+  foreach(owner libllvm22 libzstd1 zlib1g)
+    install(FILES /usr/share/doc/${owner}/copyright RENAME ${owner}.copyright DESTINATION tilewright/lib
+      COMPONENT wheel)
+  endforeach()
+else()
+  install(CODE "set(command $<TARGET_FILE:tilewright>)" COMPONENT wheel)
+  install(SCRIPT BundleLibraries.cmake COMPONENT wheel)
+endif()

@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tw_core STATIC ${sources})
-target_link_libraries(tw_core PUBLIC tw_settings PRIVATE tw_identity tw_machine tw_runtime_images lldELF lldCommon)
+target_link_libraries(tw_core PUBLIC tw_settings PRIVATE tw_identity tw_machine tw_runtime_images
+  ${TILEWRIGHT_LLD_LIBRARIES})
 target_precompile_headers(tw_core PRIVATE ${TILEWRIGHT_PRECOMPILED_HEADERS})
 
 file(GLOB_RECURSE others CONFIGURE_DEPENDS *.h ${PROJECT_SOURCE_DIR}/runtime/*.[ch])

@@ -7,6 +7,14 @@ from . import _native
 LARGE_BYTES = 16 << 20
 
 
+class UnreadableFileError(OSError, _native.Error):
+    """Callers may catch it as either."""
+
+
+class MissingFileError(FileNotFoundError, UnreadableFileError):
+    pass
+
+
 class MappedFile:
     """Outlasts the removal or the replacement of the file, though not a write into it."""
 
@@ -23,4 +31,8 @@ class MappedFile:
 
 
 def read_or_map(path: Path) -> bytes | MappedFile:
-    return MappedFile(path) if path.stat().st_size >= LARGE_BYTES else path.read_bytes()
+    try:
+        return MappedFile(path) if path.stat().st_size >= LARGE_BYTES else path.read_bytes()
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else UnreadableFileError
+        raise kind(f"{path}: error: cannot read the file: {error.strerror}") from error

@@ -228,8 +228,9 @@ def test_errors_carry_the_diagnostic(tmp_path):
     path.write_text("func.func @main() {\n  oops\n}")
     with pytest.raises(tilewright.Error, match=r"bad\.mlir:2:3: error: .*oops"):
         tilewright.compile(path)
-    with pytest.raises(FileNotFoundError):
-        tilewright.compile("missing.mlir")
+    for kind in FileNotFoundError, tilewright.Error:
+        with pytest.raises(kind, match=r"missing\.mlir: error: cannot read"):
+            tilewright.compile("missing.mlir")
     with pytest.raises(tilewright.Error, match="nowhere"):
         tilewright.compile(DOUBLE_IN_PLACE, entry="nowhere")
     f = add("?x2xf32")
