@@ -2,7 +2,7 @@ BUILD ?= build
 VENV ?= $(BUILD)/venv
 PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python
 
-.PHONY: all packages demo python test models classify embed embed-file speak random-shapes test-models lint bench wheel clean
+.PHONY: all packages demo python test models classify embed embed-file speak random-shapes random-layers test-models lint bench cliffs wheel clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -49,6 +49,10 @@ random-shapes: python
 	@scripts/make-venv $(VENV) test
 	ANY_SHAPE_SEEDS=100 $(PYTHON) -m pytest test/python/test_any_shape.py
 
+random-layers: python
+	@scripts/make-venv $(VENV) test
+	LAYER_SEEDS=500 $(PYTHON) -m pytest test/python/test_convolutions.py test/python/test_quantised.py
+
 test-models: models
 	@scripts/make-venv $(VENV) test
 	$(PYTHON) -m pytest -m models
@@ -63,6 +67,11 @@ bench: python
 	@scripts/install-packages time
 	@scripts/make-venv $(VENV) bench
 	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
+
+# As in: make cliffs ARGS="--count 100", or ARGS="17 --keep build" for one seed and its model
+cliffs: python
+	@scripts/make-venv $(VENV) cliffs
+	$(PYTHON) -m bench.cliffs $(ARGS)
 
 # Reuses the objects in $(BUILD), then clears the wheel's settings from it.
 wheel: packages

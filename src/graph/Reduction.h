@@ -13,6 +13,8 @@ struct Reduction {
   bool isFloatSum() const;
 };
 std::optional<Reduction> matchReduction(const Stage &stage);
+/// The same form, which a scan may have too.
+std::optional<Reduction> matchCombination(const Stage &stage);
 
 /// A reduction that sums `factors[0] * factors[1]`.
 struct Contraction {
@@ -21,6 +23,14 @@ struct Contraction {
   std::array<SmallVector<unsigned>, 2> ownLoops;
 };
 std::optional<Contraction> matchContraction(const Stage &stage);
+
+/// Of a contraction with a factor `x * scale`, where the scale serves a group
+/// of terms: it varies with the sum, but not with its last loop. Otherwise
+/// null.
+Expr groupScaleOf(const Stage &stage);
+
+/// The term of a contraction that multiplies words, or null.
+Expr dotOf(const Stage &stage);
 
 /// The load in `expr` that slides: one of its indices mixes a parallel loop
 /// with one of the reduction, so that its elements are read repeatedly.

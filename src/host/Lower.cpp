@@ -37,6 +37,22 @@ void lowerScans(ModuleOp module) {
     (void)applyOpPatternsGreedily(scans, std::move(patterns));
 }
 
+/// Upstream computes these two as their names say, which loses small arguments.
+void leaveToLibm(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (isa<math::ExpM1Op, math::Log1pOp>(op))
+      ops.push_back(op);
+  });
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  if (!ops.empty())
+    (void)applyOpPatternsGreedily(
+        ops, std::move(patterns),
+        GreedyRewriteConfig().setStrictness(
+            GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
 /// A failed assertion ends the call, and leaves the host running.
 void lowerAsserts(ModuleOp module) {
   module.walk([&](cf::AssertOp op) {
@@ -81,7 +97,7 @@ void addScalarLowering(PassManager &passes, ModuleOp module, bool isKernel) {
   passes.addPass(createSCFToControlFlowPass());
 }
 
-LogicalResult finish(ModuleOp module) {
+LogicalResult finish(ModuleOp module, bool isKernel = false) {
   auto remains = [&]() -> Operation * {
     Operation *found = nullptr;
     module.walk([&](Operation *op) {
@@ -94,7 +110,7 @@ LogicalResult finish(ModuleOp module) {
   };
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
-  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createConvertToLLVMPass({.allowPatternRollback = !isKernel}));
   passes.addPass(createReconcileUnrealizedCastsPass());
   if (failed(passes.run(module)))
     return failure();
@@ -128,6 +144,7 @@ LogicalResult lowerHost(ModuleOp module) {
 
   lowerReshapes(module);
   lowerScans(module);
+  leaveToLibm(module);
   PassManager passes(module.getContext());
   passes.addPass(bufferization::createLowerDeallocationsPass());
   passes.addPass(createConvertBufferizationToMemRefPass());
@@ -157,7 +174,8 @@ LogicalResult lowerKernel(ModuleOp module) {
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
   addScalarLowering(passes, module, /*isKernel=*/true);
-  return failure(failed(passes.run(module)) || failed(finish(module)));
+  return failure(failed(passes.run(module)) ||
+                 failed(finish(module, /*isKernel=*/true)));
 }
 
 } // namespace tw

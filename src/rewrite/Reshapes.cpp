@@ -1,4 +1,5 @@
 #include "rewrite/Reshapes.h"
+#include "graph/Scan.h"
 
 namespace tw {
 namespace {
@@ -16,6 +17,20 @@ void forEachDivision(const Index &index,
         visit(atom->left, atom->right);
       forEachDivision(atom->left, visit);
     }
+}
+
+void splitLoop(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
+  stage.extents[loop] = floorDiv(stage.extents[loop], inner);
+  stage.extents.insert(stage.extents.begin() + loop + 1, inner);
+  stage.parallelLoops += loop < stage.parallelLoops;
+  SmallVector<Index, 4> old = stage.loops();
+  old[loop] = old[loop] * inner + old[loop + 1];
+  old.erase(old.begin() + loop + 1);
+  graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
+    for (Index &index : node.indices)
+      index = atLoops(index, old);
+    return nullptr;
+  });
 }
 
 class Splitter {
@@ -59,7 +74,7 @@ private:
         loop + 1 == stage.parallelLoops || loop + 1 == stage.extents.size();
     if (mod(stage.extents[loop], inner) != 0 || stage.extents[loop] == 0 ||
         stage.extents.size() >= maxLoops || stage.storesWindow() ||
-        (isInnermost && inner < minInnermostTrips))
+        scanLoop(stage) == loop || (isInnermost && inner < minInnermostTrips))
       return false;
     if (loop >= stage.parallelLoops)
       return true;
@@ -74,17 +89,7 @@ private:
 
   void split(Stage &stage, unsigned loop, int64_t inner) {
     bool isParallel = loop < stage.parallelLoops;
-    stage.extents[loop] = floorDiv(stage.extents[loop], inner);
-    stage.extents.insert(stage.extents.begin() + loop + 1, inner);
-    stage.parallelLoops += isParallel;
-    SmallVector<Index, 4> old = stage.loops();
-    old[loop] = old[loop] * inner + old[loop + 1];
-    old.erase(old.begin() + loop + 1);
-    graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
-      for (Index &index : node.indices)
-        index = atLoops(index, old);
-      return nullptr;
-    });
+    splitLoop(graph, stage, loop, inner);
     if (!isParallel)
       return;
 
@@ -109,6 +114,10 @@ private:
 };
 
 } // namespace
+
+void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
+  splitLoop(graph, stage, loop, inner);
+}
 
 void splitReshapedLoops(Graph &graph) {
   Splitter splitter(graph);

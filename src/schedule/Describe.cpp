@@ -1,6 +1,8 @@
 #include "schedule/Describe.h"
 #include "graph/Reduction.h"
 #include "schedule/KernelPlan.h"
+#include "schedule/RegisterTiles.h"
+#include "target/Products.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace tw {
@@ -12,14 +14,7 @@ struct Call {
   ArrayRef<std::vector<int64_t>> shapes;
 
   std::optional<int64_t> valueOf(const Index &index) const {
-    return index
-        .substitute([&](int id) -> std::optional<Index> {
-          const auto &origin = graph.symbols[-1 - id].origin;
-          if (!origin || origin->first >= shapes.size())
-            return std::nullopt;
-          return shapes[origin->first][origin->second];
-        })
-        .constant();
+    return graph.valueAt(index, shapes);
   }
 
   double volumeOf(ArrayRef<Index> extents) const {
@@ -42,7 +37,9 @@ double flopsOf(const Stage &stage, const Call &call) {
     updates.push_back(accumulator.update);
   for (const Store &store : stage.stores)
     values.push_back(store.value);
-  return count(updates) * call.volumeOf(stage.extents) +
+  Expr dot = dotOf(stage);
+  return (dot ? 2 * productInstructions()[dot->id].depth : count(updates)) *
+             call.volumeOf(stage.extents) +
          count(values) * call.volumeOf(stage.parallelExtents());
 }
 
@@ -76,7 +73,10 @@ std::string describeStep(const Stage &stage, const Step &step,
   return stage.name + ": tile " +
          (sizes.empty() ? "1" : llvm::join(sizes, "x")) + " at depth " +
          std::to_string(step.depth) + ", registers " +
-         std::to_string(tile.rows) + "x" + std::to_string(tile.width());
+         std::to_string(tile.rows) + "x" + std::to_string(tile.width()) +
+         (dotOf(stage)
+              ? " by " + productInstructions()[dotOf(stage)->id].name.str()
+              : "");
 }
 
 std::string describeRegime(const Kernel &kernel, const Call &call) {
@@ -101,9 +101,9 @@ std::string describeRegime(const Kernel &kernel, const Call &call) {
 } // namespace
 
 void describeKernels(const Graph &graph, const Schedule &schedule,
-                     bool runsOnce, ArrayRef<std::vector<int64_t>> shapes,
-                     Report &report) {
-  Call call{graph, shapes.take_front(runsOnce ? shapes.size() : 0)};
+                     const Target &target, bool runsOnce,
+                     ArrayRef<std::vector<int64_t>> shapes, Report &report) {
+  Call call{graph, shapes};
   DenseMap<TensorId, unsigned> kernelOf;
   for (const Kernel &kernel : schedule.kernels) {
     const Stage &root = graph.stages[kernel.stages.back()];
@@ -133,6 +133,9 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
       const Stage &stage = graph.stages[position];
       entry.steps.push_back(
           describeStep(stage, step, schedule.registerTiles[position]));
+      for (RegisterDecision other : otherRegisterTiles(
+               graph, stage, schedule.registerTiles[position], target))
+        entry.otherRegisters.emplace_back(stage.name, other);
       llvm::append_range(entry.remarks, stage.remarks);
       entry.flops +=
           stage.isAdded ? 0 : stage.sourceFlops.value_or(flopsOf(stage, call));

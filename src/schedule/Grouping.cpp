@@ -1,6 +1,8 @@
 #include "schedule/Grouping.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "schedule/KernelKeys.h"
+#include "schedule/SumOrder.h"
 #include "schedule/TileSearch.h"
 #include <map>
 #include <numeric>
@@ -148,6 +150,12 @@ private:
   }
 
   bool pays(const Kernel &kernel, unsigned producer, const Kernel &fused) {
+    // Whether attention keeps a running maximum must not depend on costs.
+    if (keyBlockOf(graph.stages[producer]))
+      return false;
+    if (graph.stages[producer].attention &&
+        keyBlockOf(graph.stages[kernel.stages.back()]))
+      return true;
     const Kernel &own = alone(producer);
     bool isLayer = llvm::any_of(
         own.stages, [&](unsigned stage) { return tiles[stage].columnOperand; });
@@ -219,7 +227,8 @@ std::vector<Kernel> foldingKernels(const Setting &setting) {
     // A task is a strip of columns, which keeps a transposition in the cache.
     if (setting.graph.typicalVolume(stage.extents) * stage.stores.size() <
             threadedElements ||
-        !tile.vectorLoop || *tile.vectorLoop >= stage.parallelLoops)
+        !tile.vectorLoop || *tile.vectorLoop >= stage.parallelLoops ||
+        tile.vectorLoop == scanLoop(stage))
       continue;
     kernel.order = {*tile.vectorLoop};
     kernel.tileSizes[*tile.vectorLoop] = std::lcm(

@@ -5,6 +5,7 @@
 #include "schedule/Contiguity.h"
 #include "schedule/RegisterTiles.h"
 #include "schedule/VectorLoop.h"
+#include "schedule/Words.h"
 
 namespace tw {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 /// Visits stages first to last, so that each finds its operands laid out.
 class LayoutAssigner {
 public:
-  LayoutAssigner(Graph &graph, const Target &target)
-      : graph(graph), target(target) {
+  LayoutAssigner(Graph &graph, const Target &target, const Decisions &given)
+      : graph(graph), target(target), given(given) {
     auto readers = graph.readers();
     for (const Stage &stage : graph.stages)
       if (!stage.reduces() && readers[stage.result].size() == 1 &&
@@ -30,6 +31,10 @@ public:
     for (Tensor &tensor : graph.tensors)
       if (tensor.role == Tensor::Part)
         tensor.layout = graph.tensors[tensor.whole].layout;
+    auto readers = graph.readers();
+    llvm::erase_if(graph.stages, [&](const Stage &stage) {
+      return adaptable.contains(stage.result) && readers[stage.result].empty();
+    });
     shareKnownTensors(graph);
     std::vector<RegisterTile> tiles;
     for (const Stage &stage : graph.stages) {
@@ -45,10 +50,18 @@ private:
     int64_t lanes = lanesFor(graph, stage, target);
     std::optional<unsigned> loop =
         chooseVectorLoop(graph, stage, lanes, target.costs);
+    auto decision = given.registers.find(stage.name);
+    if (decision != given.registers.end())
+      loop = decision->second.vectorLoop;
     bool isHeavy = stage.reduces() || stage.storesWindow();
     RegisterTile tile{loop, lanes};
+    if (loop && lanes * 4 == target.vectorBytes)
+      makeWords(stage, *loop);
     if (stage.reduces())
       tile = shapeReduction(graph, stage, target, loop);
+    if (decision != given.registers.end() && decision->second.rows)
+      tile.rows = decision->second.rows,
+      tile.vectors = decision->second.vectors;
     if (loop && isHeavy && lanes > 1)
       prepareOperands(stage, tile);
     else
@@ -69,6 +82,18 @@ private:
     reductionTiles[stage.result] = tile;
     if (copy)
       before->push_back(std::exchange(stage, std::move(*copy)));
+  }
+
+  void makeWords(Stage &stage, unsigned vectorLoop) {
+    size_t earlier = before->size();
+    multiplyWords(graph, stage, vectorLoop, target, adaptable, *before);
+    std::vector<Stage> added(before->begin() + earlier, before->end());
+    before->resize(earlier);
+    for (Stage &helper : added) {
+      if (helper.reduces())
+        visit(helper);
+      before->push_back(std::move(helper));
+    }
   }
 
   void setLayout(TensorId id, ArrayRef<Axis> axes) {
@@ -172,7 +197,11 @@ private:
       before->push_back(graph.makeHelper(
           stage, "transpose", graph.tensors[source].shape,
           [&](ArrayRef<Index> at) { return graph.load(source, at); }));
-      before->back().staysWithConsumer = true;
+      // The footprint of a dilated window holds far more than it reads.
+      before->back().staysWithConsumer =
+          llvm::none_of(stage.reads(), [&](Expr read) {
+            return read->id == source && read->isGuarded();
+          });
       id = before->back().result;
       graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
         if (node.kind == ExprNode::Load && node.id == source)
@@ -216,6 +245,7 @@ private:
   /// its conversions out of the innermost loop.
   void prepareRows(Stage &stage, RegisterTile &tile, Expr factor) {
     if (slidingLoad(stage, factor) || tile.reductionLoops.empty() ||
+        dotOf(stage) ||
         graph.typical(stage.extents[*tile.vectorLoop]) <= tile.width())
       return;
     unsigned inner = tile.reductionLoops.back();
@@ -228,6 +258,17 @@ private:
   void prepareColumns(Stage &stage, RegisterTile &tile, Expr factor) {
     if (slidingLoad(stage, factor))
       return;
+    // Weights in groups are packed as they are stored, and their scales beside
+    // them.
+    if (Expr scale = groupScaleOf(stage);
+        scale && graph.isKnown(factor) &&
+        llvm::is_contained(factor->operands, scale)) {
+      for (Expr node : nodesOf(factor))
+        if (node->kind == ExprNode::Load &&
+            usesVariable(node, *tile.vectorLoop))
+          packColumns(stage, tile, node);
+      return;
+    }
     if (Expr core = narrowCore(graph, stage, factor);
         graph.isKnown(factor) && (target.widensHalves || !core->type.isF16()))
       factor = core;
@@ -247,9 +288,14 @@ private:
         (rows <= 2 * tile.rows || 2 * bytes <= target.level1Bytes);
     if (isCheapAsItIs && !isKnownSlice(graph, factor))
       return;
+    packColumns(stage, tile, factor);
+  }
+
+  void packColumns(Stage &stage, const RegisterTile &tile, Expr factor) {
     // A lone row is bound by memory, which serves several streams faster.
     int64_t panelVectors = tile.vectors == 8 ? 2 : tile.vectors;
-    arrange(stage, factor, loops, panelVectors * tile.lanes, "pack");
+    arrange(stage, factor, walkOrder(stage, tile, factor, tile.vectorLoop),
+            panelVectors * tile.lanes, "pack");
   }
 
   /// A product over many channels runs best with them next to each other.
@@ -258,7 +304,7 @@ private:
     Expr image = stage.reduces()
                      ? slidingLoad(stage, stage.accumulators[0].update)
                      : nullptr;
-    if (!image || usesVariable(image, *tile.vectorLoop) ||
+    if (!image || dotOf(stage) || usesVariable(image, *tile.vectorLoop) ||
         graph.typical(stage.extents[*tile.vectorLoop]) < manyChannels)
       return;
     for (auto [dimension, index] : llvm::enumerate(image->indices))
@@ -286,6 +332,7 @@ private:
 
   Graph &graph;
   const Target &target;
+  const Decisions &given;
   std::vector<Stage> *before = nullptr;
   /// Tensors with one reader, whose producers can write any layout.
   DenseSet<TensorId> adaptable;
@@ -295,8 +342,9 @@ private:
 
 } // namespace
 
-std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target) {
-  return LayoutAssigner(graph, target).run();
+std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target,
+                                        const Decisions &given) {
+  return LayoutAssigner(graph, target, given).run();
 }
 
 } // namespace tw

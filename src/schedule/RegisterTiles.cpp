@@ -1,5 +1,6 @@
 #include "schedule/RegisterTiles.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "schedule/Contiguity.h"
 #include "schedule/Throughput.h"
 #include "schedule/VectorLoop.h"
@@ -53,8 +54,13 @@ void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
   int64_t columns = graph.typical(stage.extents[*tile.vectorLoop]);
   // Each row may need an address register, and a way of the first cache.
   int64_t maxRows = columns <= tile.lanes && rowLoops.size() == 1 ? 12 : 8;
+  Target spared = target;
+  if (Expr dot = dotOf(stage)) {
+    tile.stepTime = productInstructions()[dot->id].time;
+    spared.vectorRegisters -= !productInstructions()[dot->id].accumulates;
+  }
   TileShape shape =
-      bestTileShape(target, std::min(rows, 1e6), columns, tile.lanes, maxRows);
+      bestTileShape(spared, std::min(rows, 1e6), columns, tile.lanes, maxRows);
   tile.rows = shape.rows, tile.vectors = shape.vectors;
 }
 
@@ -67,6 +73,11 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
   if (!vectorLoop)
     return tile;
   tile.lanes = lanesFor(graph, stage, target);
+  if (isScan(stage)) {
+    if (vectorLoop != scanLoop(stage))
+      tile.vectors = std::min<int64_t>(vectorsIn(graph, stage, tile), 4);
+    return tile;
+  }
   std::optional<Contraction> contraction = matchContraction(stage);
   for (int side : {0, 1})
     if (contraction &&
@@ -107,8 +118,7 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
   if (order.empty())
     return tile;
   tile.vectorLoop = order.back();
-  // A store is skipped whole, so its lanes cannot belong to different windows.
-  if (dimensionAlong(stage.stores[0].indices, order.back()))
+  if (storesVectors(stage, order.back()))
     tile.lanes = lanesFor(graph, stage, target);
   if (tile.lanes == 1)
     return tile;
@@ -146,7 +156,8 @@ SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
                                         const RegisterTile &tile) {
   auto loops = llvm::to_vector<4>(
       llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()));
-  if (!matchReduction(stage))
+  if (!matchReduction(stage) ||
+      (groupScaleOf(stage) && tile.vectorLoop < stage.parallelLoops))
     return loops;
   // Constants are packed to suit the other operand.
   Expr update = stage.accumulators[0].update,
@@ -161,6 +172,47 @@ SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
   };
   llvm::sort(loops, [&](unsigned a, unsigned b) { return rank(a) < rank(b); });
   return loops;
+}
+
+llvm::Error checkRegisters(const Stage &stage, RegisterDecision decision) {
+  constexpr int64_t mostSums = 32;
+  std::optional<Contraction> product = matchContraction(stage);
+  auto [loop, rows, vectors] = decision;
+  StringRef fault =
+      !product ||
+              !llvm::is_contained(llvm::concat<unsigned>(product->ownLoops[0],
+                                                         product->ownLoops[1]),
+                                  loop)
+          ? "need a product, and a loop that only one of its factors has"
+      : !rows != !vectors || rows * vectors > mostSums
+          ? "need both rows and vectors, for at most 32 sums, or neither"
+          : "";
+  return fault.empty()
+             ? llvm::Error::success()
+             : llvm::createStringError("in the schedule, the registers of '" +
+                                       stage.name + "' " + fault);
+}
+
+SmallVector<RegisterDecision> otherRegisterTiles(const Graph &graph,
+                                                 const Stage &stage,
+                                                 const RegisterTile &tile,
+                                                 const Target &target) {
+  constexpr int64_t mostRows = 14;
+  if (!tile.columnOperand)
+    return {};
+  SmallVector<RegisterDecision> others;
+  for (int64_t vectors = 1; vectors <= std::min(target.vectorRegisters / 5,
+                                                vectorsIn(graph, stage, tile));
+       ++vectors)
+    others.push_back(
+        {*tile.vectorLoop,
+         std::min(mostRows, (target.vectorRegisters - 1) / vectors - 1),
+         vectors});
+  llvm::erase(others,
+              RegisterDecision{*tile.vectorLoop, tile.rows, tile.vectors});
+  if (!tile.rowLoops.empty())
+    others.push_back({tile.rowLoops.back()});
+  return others;
 }
 
 void finishTile(const Graph &graph, const Stage &stage, RegisterTile &tile) {

@@ -3,11 +3,18 @@
 #include "rewrite/Simplify.h"
 #include "schedule/Algorithm.h"
 #include "schedule/Layouts.h"
+#include "schedule/NarrowWeights.h"
 #include "schedule/Regimes.h"
+#include "schedule/RegisterTiles.h"
 #include "schedule/Traffic.h"
 
 namespace tw {
 namespace {
+
+llvm::Error weightsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
+  narrowWeights(graph, scheduler.target, scheduler.weights);
+  return llvm::Error::success();
+}
 
 llvm::Error algorithmsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
   makeNamesUnique(graph);
@@ -18,7 +25,15 @@ llvm::Error algorithmsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
 
 llvm::Error layoutsPass(Scheduler &scheduler, Graph &graph,
                         Schedule &schedule) {
-  schedule.registerTiles = assignLayouts(graph, scheduler.target);
+  for (const Stage &stage : graph.stages)
+    if (auto given = scheduler.given.registers.find(stage.name);
+        given != scheduler.given.registers.end()) {
+      if (llvm::Error error = checkRegisters(stage, given->second))
+        return error;
+      scheduler.made.registers.insert(*given);
+    }
+  schedule.registerTiles =
+      assignLayouts(graph, scheduler.target, scheduler.made);
   makeNamesUnique(graph);
   return llvm::Error::success();
 }
@@ -55,7 +70,8 @@ llvm::Error kernelsPass(Scheduler &scheduler, Graph &graph,
 constexpr struct {
   StringLiteral name;
   llvm::Error (*run)(Scheduler &, Graph &, Schedule &);
-} decisions[] = {{"algorithms", algorithmsPass},
+} decisions[] = {{"weights", weightsPass},
+                 {"algorithms", algorithmsPass},
                  {"layouts", layoutsPass},
                  {"kernels", kernelsPass}};
 

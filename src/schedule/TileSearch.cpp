@@ -1,4 +1,7 @@
 #include "schedule/TileSearch.h"
+#include "graph/Reduction.h"
+#include "graph/Scan.h"
+#include "schedule/SumOrder.h"
 #include <set>
 
 namespace tw {
@@ -17,11 +20,17 @@ public:
   Kernel run(ArrayRef<unsigned> stages) {
     SmallVector<unsigned, 4> loops(tile.outerLoops);
     llvm::append_range(loops, tile.rowLoops);
+    llvm::erase(loops, scanLoop(root));
     size_t outer = loops.size();
-    bool hasColumns = tile.vectorLoop && *tile.vectorLoop < root.parallelLoops;
+    bool hasColumns = tile.vectorLoop &&
+                      *tile.vectorLoop < root.parallelLoops &&
+                      tile.vectorLoop != scanLoop(root);
     if (hasColumns)
       loops.push_back(*tile.vectorLoop);
-    if (std::optional<unsigned> split = splittableLoop(graph, root, tile))
+    // Parts of a sum across lanes would add floats in another order.
+    if (std::optional<unsigned> split = splittableLoop(graph, root, tile);
+        split && (hasColumns || root.attention == Stage::Mix ||
+                  !matchReduction(root)->isFloatSum()))
       loops.push_back(*split);
     candidates.resize(root.extents.size());
     for (unsigned loop : loops)
@@ -46,6 +55,8 @@ public:
 private:
   /// From the smallest to 0, which is the whole loop.
   SmallVector<int64_t> sizesFor(unsigned loop) const {
+    if (root.attention == Stage::Mix && loop == root.keyLoop)
+      return {keyBlockOf(root)};
     int64_t granule = model.granule(loop);
     // An elastic tile that outgrows its loop spreads along the next.
     bool isOpen = isElastic(root, loop, granule);
@@ -75,7 +86,7 @@ private:
     // Partial sums along a loop of unknown length keep its operands in cache.
     // Left whole, any other would make the scratch as large, and no tasks.
     bool mustTile = root.extents[loop].bounds().high == Bounds::infinity &&
-                    loop >= root.parallelLoops && !root.attention;
+                    loop >= root.parallelLoops;
     if (!(mustTile || isOpen) || all.empty())
       all.push_back(0);
     return all;
@@ -202,7 +213,8 @@ llvm::Error applyTiling(const Setting &setting, const KernelDecision &decision,
       return refuse("has a negative tile size");
     if (size >= std::min<int64_t>(root.extents[loop].bounds().high, 1 << 30))
       size = 0;
-    if (size && loop >= root.parallelLoops && split != loop)
+    if (size && (loop >= root.parallelLoops || loop == scanLoop(root)) &&
+        split != loop)
       return refuse("tiles loop " + Twine(loop) +
                     ", a reduction that cannot be split");
   }

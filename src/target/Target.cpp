@@ -43,6 +43,26 @@ void readHostCache(int name, int64_t &bytes) {
     bytes = found;
 }
 
+std::vector<Product> productsOf(const llvm::MCSubtargetInfo &info) {
+  // LLVM treats a feature of another architecture as a fatal error.
+  auto has = [&](StringRef features) {
+    return llvm::all_of(llvm::split(features, ','), [&](StringRef wanted) {
+      return llvm::any_of(
+          info.getAllProcessorFeatures(), [&](const auto &each) {
+            return wanted.substr(1) == each.Key && info.hasFeature(each.Value);
+          });
+    });
+  };
+  std::vector<Product> products;
+  for (auto [row, instruction] : llvm::enumerate(productInstructions()))
+    for (int width = 3; width-- > 0;)
+      if (llvm::any_of(llvm::split(instruction.features[width], ' '), has)) {
+        products.push_back({unsigned(row), 16 << width});
+        break;
+      }
+  return products;
+}
+
 /// Libraries are made for glibc, with 64-bit pointers.
 bool isServed(const llvm::Triple &triple) {
   return triple.isOSLinux() &&
@@ -89,6 +109,8 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
     return llvm::createStringError("unknown CPU '" + cpu + "' for " +
                                    wanted.getArchName());
 
+  target.costs = Costs::of(target.cpu);
+  target.products = productsOf(*info);
   target.hasFma = !target.isX86 || info->checkFeatures("+fma");
   target.widensHalves = !target.isX86 || info->checkFeatures("+f16c");
   if (!target.isX86) {
