@@ -34,16 +34,27 @@ foreach(target _native tilewright-library tilewright tilewright-opt)
 endforeach()
 set_target_properties(tilewright-library tilewright tilewright-opt PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS _native DESTINATION tilewright COMPONENT wheel)
-install(TARGETS tilewright-library tilewright tilewright-opt
+install(TARGETS tilewright-library tilewright
   RUNTIME DESTINATION tilewright/bin COMPONENT wheel
   LIBRARY DESTINATION tilewright/lib COMPONENT wheel)
 if(TILEWRIGHT_PORTABLE_PREFIX)
+  set(tools ${PROJECT_SOURCE_DIR}/tools)
+  set_property(SOURCE ${tools}/tilewright/Main.cpp DIRECTORY ${tools}
+    PROPERTY COMPILE_DEFINITIONS main=tilewrightMain)
+  set_property(SOURCE ${tools}/tilewright-opt/Main.cpp DIRECTORY ${tools}
+    PROPERTY COMPILE_DEFINITIONS main=tilewrightOptMain)
+  get_target_property(sources tilewright-opt SOURCES)
+  get_target_property(libraries tilewright-opt LINK_LIBRARIES)
+  target_sources(tilewright PRIVATE ${sources} ${PROJECT_SOURCE_DIR}/cmake/BothCommands.cpp)
+  target_link_libraries(tilewright PRIVATE ${libraries})
   # These are linked in, and so their licences go with them.
   foreach(owner libllvm22 libzstd1 zlib1g)
     install(FILES /usr/share/doc/${owner}/copyright RENAME ${owner}.copyright DESTINATION tilewright/lib
       COMPONENT wheel)
   endforeach()
 else()
+  add_dependencies(_native tilewright-opt)
+  install(TARGETS tilewright-opt DESTINATION tilewright/bin COMPONENT wheel)
   install(CODE "set(command $<TARGET_FILE:tilewright>)" COMPONENT wheel)
   install(SCRIPT BundleLibraries.cmake COMPONENT wheel)
 endif()

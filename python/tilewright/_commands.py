@@ -14,4 +14,5 @@ def tilewright() -> int:
 
 def tilewright_opt() -> int:
     command = COMMANDS / "tilewright-opt"
-    os.execv(command, [str(command), *sys.argv[1:]])
+    # In the published wheel, one file is both commands.
+    os.execv(command if command.exists() else COMMANDS / "tilewright", [str(command), *sys.argv[1:]])
