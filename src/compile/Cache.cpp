@@ -4,7 +4,6 @@
 #include "runtime/Machine.h"
 #include "support/Array.h"
 #include "support/Files.h"
-#include "target/Calibration.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -114,33 +113,6 @@ std::string Cache::key(const llvm::MemoryBuffer &program,
     add(contentsOf(*source));
   }
   return digestOf(fields);
-}
-
-Bandwidths Cache::bandwidths() const {
-  Target host = llvm::cantFail(Target::describe("", "", 1));
-  std::string path = folder + "/" + host.cpu + ".bandwidths";
-  Bandwidths found;
-  auto read = [](StringRef &text, double &value) {
-    auto [first, rest] = text.split(' ');
-    text = rest;
-    return llvm::to_float(first, value) && value >= 1 && value <= 256;
-  };
-  if (auto file = llvm::expectedToOptional(readFile(path)))
-    if (StringRef text = (*file)->getBuffer().trim();
-        read(text, found.level2) && read(text, found.level3) &&
-        read(text, found.memory))
-      return found;
-  OutputFiles files;
-  // Where they cannot be kept, each compilation would have others.
-  if (fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all) ||
-      errorToBool(OutputFiles::checkWritable(path)))
-    return host.costs.bytesPerCycle;
-  found = measureBandwidths(host);
-  std::string text = llvm::formatv("{0:f6} {1:f6} {2:f6}\n", found.level2,
-                                   found.level3, found.memory);
-  if (!errorToBool(files.add(path, StringRef(text))))
-    consumeError(files.commit());
-  return found;
 }
 
 std::string Cache::pathOf(StringRef key) const {

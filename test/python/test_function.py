@@ -162,10 +162,10 @@ def test_python_and_the_command_share_the_cache(examples, tmp_path, monkeypatch)
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
     program = examples / "cmake/product.mlir"
     subprocess.run([_commands.COMMANDS / "tilewright", "run", program, "--shape", "2"], check=True)
-    (entry,) = tmp_path.iterdir()
+    (entry,) = tmp_path.glob("*.twcache")
     written = entry.stat().st_ino
     assert tilewright.compile(program)([[1, 2, 3]], np.ones((3, 2))).tolist() == [[6, 6]]
-    assert [file.stat().st_ino for file in tmp_path.iterdir()] == [written]
+    assert [file.stat().st_ino for file in tmp_path.glob("*.twcache")] == [written]
 
     damaged = bytearray(entry.read_bytes())
     damaged[len(damaged) // 2] ^= 1
@@ -314,7 +314,7 @@ def test_the_choice_of_weights_is_checked_cached_and_pickled(tmp_path, monkeypat
         tilewright.compile(DOUBLE_IN_PLACE, weights="int3")
     tilewright.compile(DOUBLE_IN_PLACE)
     f = tilewright.compile(DOUBLE_IN_PLACE, weights="int8")
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.glob("*.twcache"))) == 2
     assert pickle.loads(pickle.dumps(f))._recipe.weights == "int8"
 
 
