@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 import torch
 
-import tilewright
 
 from . import commands, workloads
 from .measuring import Call
@@ -49,9 +48,14 @@ class Entrant:
         return np.load(self.cached("reference.npy", write))
 
     def linalg(self) -> Path:
-        return self.cached(
-            "model.mlir", lambda path: path.write_text(tilewright.export.from_torch(self.model, *self.tensors))
-        )
+        """From torch-mlir, whose named ops IREE depends on."""
+
+        def write(path: Path) -> None:
+            from torch_mlir import fx
+
+            path.write_text(str(fx.export_and_import(self.model, *self.tensors, output_type="linalg-on-tensors")))
+
+        return self.cached("model.mlir", write)
 
     def onnx(self) -> Path:
         def write(path: Path) -> None:

@@ -6,11 +6,14 @@ find_package(nanobind CONFIG REQUIRED)
 # With PYTHONPATH=BUILD/python, the package runs from the build tree.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
 file(MAKE_DIRECTORY ${package})
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright tilewright/*.*)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright tilewright/*.* tilewright/_torch)
 foreach(file ${files})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${file} ${package}/${file} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+# PyTorch finds its backends among the entry points of installed packages.
+file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: tilewright\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.dist-info/entry_points.txt "[torch_dynamo_backends]\ntilewright = tilewright._dynamo:backend\n")
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/Module.cpp)
 target_link_libraries(_native PRIVATE tilewright-library)

@@ -4,118 +4,189 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
+from torch._guards import detect_fake_mode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
-from . import _outputs, _weights, export
-from ._function import compile
+from ._native import Error
+from ._torch import formulas, tracer, weights
+from ._torch.graph import UnsupportedError, leaves
+from ._torch.program import Lowered, Program
 
-# A graph whose shapes or weights keep changing would spend its time compiling.
-MOST_VERSIONS = 16
+# A graph may serve many modules, such as all layers of a model. Beyond this many, weights are passed at each call.
+MOST_VERSIONS = 64
 
 Runner = Callable[..., Any]
 
 
-class _Frozen(torch.nn.Module):
-    """A graph with all of its inputs fixed but those at `free`."""
+def _warn(what: str) -> None:
+    warnings.warn(f"Tilewright leaves {what}", stacklevel=3)
 
-    def __init__(self, graph: torch.fx.GraphModule, inputs: Sequence[Any], free: Sequence[int]) -> None:
-        super().__init__()
-        self.graph, self.free = graph, free
-        self.numbers = [None if torch.is_tensor(value) else value for value in inputs]
-        for at, value in enumerate(inputs):
-            if at not in free and torch.is_tensor(value):
-                self.register_buffer(f"input{at}", value.detach())
 
-    def forward(self, *tensors: torch.Tensor) -> Any:
-        inputs = [getattr(self, f"input{at}", number) for at, number in enumerate(self.numbers)]
-        for at, tensor in zip(self.free, tensors, strict=True):
-            inputs[at] = tensor
-        outputs = self.graph(*inputs)
-        if not all(torch.is_tensor(output) for output in outputs):
-            raise ValueError("it returns a value that is not a tensor")
-        return outputs
+def _leave_graph(error: Exception) -> None:
+    reason = " ".join(str(error).strip().splitlines()[:2]) or type(error).__name__
+    _warn(f"a graph to PyTorch: {reason[:500]}")
+
+
+def _settings() -> tuple[Any, ...]:
+    autocast = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
+    return torch.is_grad_enabled(), torch.is_inference_mode_enabled(), autocast
+
+
+def _placeholders(graph: torch.fx.Graph) -> list[torch.fx.Node]:
+    return [node for node in graph.nodes if node.op == "placeholder"]
+
+
+def _needs_gradients(graph: torch.fx.Graph, given: Sequence[Any]) -> bool:
+    """Whether an output has a history, or an input is given one."""
+    if not torch.is_grad_enabled() and not graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled):
+        return False
+    inputs = zip(_placeholders(graph), given, strict=True)
+    plain = [node for node, value in inputs if not getattr(value, "requires_grad", False)]
+    examples = [node.meta.get("example_value") for node in (*graph.output_node().all_input_nodes, *plain)]
+    return any(getattr(leaf, "requires_grad", False) for leaf in leaves(examples))
+
+
+def _lower(module: torch.fx.GraphModule, given: Sequence[Any]) -> Lowered:
+    if _needs_gradients(module.graph, given):
+        raise UnsupportedError("it needs gradients; call it under torch.no_grad()")
+    placeholders = _placeholders(module.graph)
+    examples = [node.meta.get("example_value", value) for node, value in zip(placeholders, given, strict=True)]
+    fake_mode = detect_fake_mode(examples) or FakeTensorMode()
+    examples = [fake_mode.from_tensor(x) if type(x) in (torch.Tensor, torch.nn.Parameter) else x for x in examples]
+    fake_mode = next((x.fake_mode for x in examples if isinstance(x, FakeTensor)), fake_mode)
+    has_gradients, caches = torch.is_grad_enabled(), torch.is_autocast_cache_enabled()
+    with tracer.faking(fake_mode), torch.set_grad_enabled(has_gradients):
+        before = _settings()
+        # What autocast would keep are fake tensors.
+        with torch.autocast("cpu", before[2][1], before[2][0], cache_enabled=False):
+            graph = tracer.trace(module.forward, [*map(tracer.fresh, examples)])
+            after = _settings()
+        torch.set_autocast_cache_enabled(caches)
+        if after != before:
+            raise UnsupportedError("it turns gradients or autocast on or off")
+        with torch.autocast("cpu", enabled=False):
+            return Lowered(graph, lambda: formulas.bounds_of(fake_mode.shape_env.var_to_range if fake_mode.shape_env else {}))
+
+
+class _Version(NamedTuple):
+    program: Program
+    snapshot: weights.Snapshot
 
 
 class _Graph:
-    """Compiles a graph for each set of shapes and weights that it is called with."""
+    """Compiles a graph for each set of weights that it is called with. One compilation serves all sizes."""
 
-    def __init__(self, graph: torch.fx.GraphModule, examples: Sequence[Any]) -> None:
-        self._graph = graph
-        self._weights = [at for at, value in enumerate(examples) if _weights.is_weight(value)]
-        self._others = [at for at in range(len(examples)) if at not in self._weights]
-        self._versions: dict[Hashable, tuple[Runner, _weights.Snapshot]] = {}
-        self._compilations = 0
+    def __init__(self, module: Runner, lowered: Lowered, given: Sequence[Any], options: Mapping[str, Any]) -> None:
+        self._eager, self._lowered, self._options = module, lowered, options
+        inputs = lowered.graph.inputs
+        self._tensors = [at for at, value in enumerate(given) if torch.is_tensor(value)]
+        self._written = [at for at in self._tensors if inputs[at] in lowered.graph.changes]
+        self._parameters = {at for at in self._tensors if isinstance(given[at], torch.nn.Parameter)}
+        frozen = [
+            at
+            for at in self._tensors
+            if weights.is_weight(given[at]) and at not in self._written and not formulas.is_symbolic(inputs[at].shape)
+        ]
+        # One attribute, so that other threads never see half of a change.
+        self._state: tuple[list[int], dict[tuple[int, ...], _Version]] = frozen, {}
+        self._changes: Counter[int] = Counter()
         self._compiling = threading.Lock()
-        self._has_warned = False
-        self._is_refused = False
+        self._has_warned = self._is_refused = False
 
     def __call__(self, *inputs: Any) -> Any:
         if self._is_refused:
-            return self._graph(*inputs)
-        weights = [inputs[at] for at in self._weights]
-        key = (
-            *[weight.data_ptr() for weight in weights],
-            *[(value.shape, value.stride()) if torch.is_tensor(value := inputs[at]) else value for at in self._others],
-        )
-        return (self._find(key, weights) or self._add(key, weights, inputs))(*inputs)
+            return self._eager(*inputs)
+        if self._written and self._writes_an_alias(inputs):
+            self._warn_once("a call to PyTorch: an input that it changes shares memory with another")
+            return self._eager(*inputs)
+        program = self._find(inputs) or self._add(inputs)
+        if program is None:
+            return self._eager(*inputs)
+        if program.is_plain and not torch.is_grad_enabled():
+            return program(inputs)
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            return program(inputs)
 
-    def _find(self, key: Hashable, weights: Sequence[torch.Tensor]) -> Runner | None:
-        version = self._versions.get(key)
-        return version[0] if version and version[1].matches(weights) else None
-
-    def _add(self, key: Hashable, weights: Sequence[torch.Tensor], inputs: Sequence[Any]) -> Runner:
-        with self._compiling:
-            if run := self._find(key, weights):
-                return run
-            if self._compilations >= MOST_VERSIONS:
-                return self._fall_back(f"its shapes or weights have changed {MOST_VERSIONS} times")
-            self._compilations += 1
-            try:
-                self._versions[key] = self._compile(inputs), _weights.Snapshot(weights)
-            except Exception as error:  # The exporters have no common error type.
-                self._is_refused = True
-                return self._fall_back(" ".join(str(error).strip().splitlines()[:2]) or type(error).__name__)
-            return self._versions[key][0]
-
-    def _compile(self, inputs: Sequence[Any]) -> Runner:
-        tensors = [value for value in inputs if torch.is_tensor(value)]
-        if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-            raise ValueError("it needs gradients; call it under torch.no_grad()")
-        if any(tensor.device.type != "cpu" for tensor in tensors):
-            raise ValueError("its tensors are not on the CPU")
-        if any(node.target is torch._assert_async for node in self._graph.graph.nodes):
-            raise ValueError("its export would drop an assertion")
-        free = [at for at in self._others if torch.is_tensor(inputs[at])]
-        examples = [inputs[at].detach().clone() for at in free]
-        function = compile(
-            export.from_torch(_Frozen(self._graph, inputs, free), *examples), threads=torch.get_num_threads()
-        )
-        # The export has shown that the graph has no effects, so it may run once more.
-        apart = [_outputs.with_own_storage(value) if at in free else value for at, value in enumerate(inputs)]
-        with torch.set_grad_enabled(mode := torch.is_grad_enabled()):
-            eager = self._graph(*apart)
-            if torch.is_grad_enabled() != mode:
-                raise ValueError("it turns gradients on or off")
-        outputs = _outputs.Outputs(apart, eager)
-
-        def run(*given: Any) -> tuple[torch.Tensor, ...]:
-            results = function(*[given[at].detach().resolve_neg() for at in free])
-            return outputs.arrange(given, (results,) if isinstance(results, np.ndarray) else results or ())
-
-        _outputs.require_agreement(run(*inputs), eager)
-        return run
-
-    def _fall_back(self, reason: str) -> Runner:
+    def _warn_once(self, what: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            warnings.warn(f"Tilewright leaves a graph to PyTorch: {reason[:500]}", stacklevel=2)
-        run: Runner = self._graph.forward
-        return run
+            _warn(what)
+
+    def _writes_an_alias(self, inputs: Sequence[Any]) -> bool:
+        written = set(self._written)
+        spans = sorted((inputs[at].data_ptr(), weights.span(inputs[at]), at in written) for at in self._tensors)
+        end = written_end = 0
+        for first, size, is_written in spans:
+            if size and first < (end if is_written else written_end):
+                return True
+            end = max(end, first + size)
+            written_end = end if is_written else written_end
+        return False
+
+    def _find(self, inputs: Sequence[Any]) -> Program | None:
+        frozen, versions = self._state
+        given = [inputs[at] for at in frozen]
+        version = versions.get(weights.addresses(given))
+        return version.program if version and not version.snapshot.written(given) else None
+
+    def _add(self, inputs: Sequence[Any]) -> Program | None:
+        with self._compiling:
+            if program := self._find(inputs):
+                return program
+            frozen, versions = self._thaw(inputs)
+            given = [inputs[at] for at in frozen]
+            try:
+                program = Program(self._lowered, dict(zip(frozen, given, strict=True)), self._options)
+            except Error as error:
+                self._is_refused = True
+                _leave_graph(error)
+                return None
+            self._state = frozen, {**versions, weights.addresses(given): _Version(program, weights.Snapshot(given))}
+        if program.left_to_pytorch:
+            self._warn_once(f"{', '.join(program.left_to_pytorch)} to PyTorch, and compiles the rest of the graph")
+        return program
+
+    def _thaw(self, inputs: Sequence[Any]) -> tuple[list[int], dict[tuple[int, ...], _Version]]:
+        """Drops stale versions. A buffer that has changed is no longer frozen, nor a parameter the second time."""
+        frozen, versions = self._state
+        given = [inputs[at] for at in frozen]
+        addresses, kept = weights.addresses(given), {}
+        for key, (program, snapshot) in versions.items():
+            changed = snapshot.written(given) if key == addresses else snapshot.replaced()
+            if key != addresses and len(changed) == len(frozen) > 1:
+                continue  # Its whole module is gone.
+            self._changes.update(frozen[at] for at in changed)
+            if not changed:
+                kept[key] = _Version(program, snapshot)
+        still = [at for at in frozen if self._changes[at] <= (at in self._parameters) and len(kept) < MOST_VERSIONS]
+        return still, kept if still == frozen else {}
 
 
-def backend(graph: torch.fx.GraphModule, examples: Sequence[Any]) -> Runner:
-    return _Graph(graph, examples)
+def _options_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    options = {"threads": torch.get_num_threads(), "weights": "exact", "winograd": "auto"}
+    # The default backend's options are accepted, so that a program can switch between the two.
+    if unknown := given.keys() - options.keys() - {*torch._inductor.list_options()} if given else ():
+        warnings.warn(f"Tilewright ignores the unknown option {min(unknown)!r}", stacklevel=2)
+    options.update((key, given[key]) for key in options.keys() & given.keys())
+    if options["weights"] not in ("exact", "int8", "int4"):
+        raise Error(f"error: weights must be 'exact', 'int8' or 'int4', not {options['weights']!r}")
+    return options
+
+
+def backend(
+    module: torch.fx.GraphModule, examples: Sequence[Any], options: Mapping[str, Any] | None = None, **_: Any
+) -> Runner:
+    """There is one way to compile, so `mode` changes nothing."""
+    settings = _options_of(options or {})
+    try:
+        lowered = _lower(module, examples)
+    except Exception as error:  # PyTorch's fake tensors have no common error type.
+        _leave_graph(error)
+        forward: Runner = module.forward
+        return forward
+    return _Graph(module.forward, lowered, examples, settings)

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import _arrays, _native, _sizes
 from ._files import MappedFile, read_or_map
+from ._torch import lower_torch
 
 PICKLE_FORMAT = 1
 
@@ -109,7 +110,15 @@ def _read(source: Source) -> tuple[bytes | MappedFile, str]:
     ):
         return source.encode(), "<string>"
     path = Path(source)
+    if path.suffix == ".pt2":
+        return lower_torch(path), str(path)
     return read_or_map(path), str(path)
+
+
+def compile_for_this_process(program: bytes, name: str, winograd: str, threads: int, weights: str) -> Function:
+    """Does not keep `program`, which holds a copy of the weights, and so cannot be pickled for another CPU."""
+    recipe = _Recipe(program, name, "", b"", winograd, threads, "", weights)
+    return Function(recipe._replace(program=b""), _compile(recipe))
 
 
 def compile(

@@ -1,4 +1,5 @@
 #include "compile/Compiler.h"
+#include "aten/Import.h"
 #include "compile/Context.h"
 #include "onnx/Import.h"
 #include "prepare/Uninitialised.h"
@@ -21,7 +22,9 @@ MLIRContext &Compiler::context() {
 }
 
 FailureOr<Program> Compiler::read(Sources sources) {
-  auto reader = isOnnx(*sources.program) ? importOnnx : readModule;
+  auto reader = isAten(*sources.program)   ? importAten
+                : isOnnx(*sources.program) ? importOnnx
+                                           : readModule;
   Program program{reader(context(), std::move(sources.program))};
   if (!program.module || failed(checkLimits(*program.module)))
     return failure();

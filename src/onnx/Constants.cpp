@@ -1,5 +1,5 @@
 #include "onnx/Constants.h"
-#include "mlir/IR/AsmState.h"
+#include "operators/Module.h"
 #include "operators/Movement.h"
 #include "operators/Quantisation.h"
 #include "support/Diagnostics.h"
@@ -164,23 +164,6 @@ Constants::Bytes Constants::densified(const TensorMessage &tensor) {
   return {*dense, dense};
 }
 
-ElementsAttr Constants::attributeOf(RankedTensorType type, Bytes bytes) {
-  constexpr size_t largestCopied = 256;
-  ArrayRef<char> data(bytes.data.data(), bytes.data.size());
-  if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(
-        type, ArrayRef<bool>(SmallVector<bool>(data.begin(), data.end())));
-  if (data.size() <= largestCopied)
-    return DenseElementsAttr::getFromRawBuffer(type, data);
-  // The alignment is for copies. The engine assumes none.
-  return DenseResourceElementsAttr::get(
-      type, "weights_" + std::to_string(loaded.size()),
-      AsmResourceBlob(
-          data, alignof(uint64_t),
-          [owner = std::move(bytes.owner)](void *, size_t, size_t) {},
-          /*dataIsMutable=*/false));
-}
-
 ops::Tensor Constants::load(const TensorMessage &tensor) {
   Type element = elementType(*b.location.getContext(), tensor.type);
   ArrayRef<int64_t> dims = tensor.sparseIndices ? tensor.whole : tensor.dims;
@@ -192,9 +175,10 @@ ops::Tensor Constants::load(const TensorMessage &tensor) {
     Bytes bytes = tensor.sparseIndices ? densified(tensor) : bytesOf(tensor);
     if (count == 0)
       return b.fromScalars(element, shape, {});
-    elements = attributeOf(isPacked ? b.typeOf(b.u8, Index(bytes.data.size()))
-                                    : b.typeOf(element, shape),
-                           bytes);
+    elements =
+        ops::borrowElements(isPacked ? b.typeOf(b.u8, Index(bytes.data.size()))
+                                     : b.typeOf(element, shape),
+                            bytes.data, bytes.owner, loaded.size());
     loaded[&tensor] = elements;
   }
   if (!isPacked)

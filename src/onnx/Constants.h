@@ -30,7 +30,6 @@ private:
 
   Bytes bytesOf(const TensorMessage &tensor);
   Bytes densified(const TensorMessage &tensor);
-  ElementsAttr attributeOf(RankedTensorType type, Bytes bytes);
 
   ops::Builder &b;
   std::shared_ptr<llvm::MemoryBuffer> file;

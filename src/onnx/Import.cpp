@@ -1,11 +1,6 @@
 #include "onnx/Import.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Verifier.h"
 #include "onnx/Translator.h"
+#include "operators/Module.h"
 #include "reader/Entry.h"
 #include "support/Diagnostics.h"
 #include "llvm/ADT/StringSet.h"
@@ -125,19 +120,6 @@ void describeModel(func::FuncOp function, const ModelMessage &model) {
   setMetadata(function, metadata);
 }
 
-/// Builders leave behind what folding made needless.
-void eraseUnused(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (isOpTriviallyDead(&op)) {
-      op.erase();
-      continue;
-    }
-    for (Region &region : op.getRegions())
-      for (Block &inner : region)
-        eraseUnused(inner);
-  }
-}
-
 void forEachTensor(const GraphMessage &graph,
                    function_ref<void(const TensorMessage &)> visit) {
   llvm::for_each(graph.initialisers, visit);
@@ -162,23 +144,15 @@ bool isOnnx(const llvm::MemoryBuffer &bytes) {
 
 OwningOpRef<ModuleOp> importOnnx(MLIRContext &context, Source bytes) {
   using namespace onnx;
-  context.loadDialect<affine::AffineDialect, cf::ControlFlowDialect,
-                      func::FuncDialect, linalg::LinalgDialect,
-                      math::MathDialect, scf::SCFDialect>();
   std::shared_ptr<llvm::MemoryBuffer> kept = std::move(bytes);
   auto file =
       cast<FileLineColLoc>(fileLocation(context, kept->getBufferIdentifier()));
-  OwningOpRef<ModuleOp> module = ModuleOp::create(file);
-  auto function =
-      func::FuncOp::create(file, "main", FunctionType::get(&context, {}, {}));
-  module->push_back(function);
-  ops::Builder b(*function.addEntryBlock(), file);
-  try {
+  return ops::buildModule(file, [&](Builder &b, func::FuncOp function) {
     ModelMessage model = parseModel(kept->getBuffer());
     const GraphMessage &graph = *model.graph;
     FailureOr<Orders> orders = survey(model, file);
     if (failed(orders))
-      return nullptr;
+      return failure();
     EntryWriter writer(b, function);
     Data arguments = writer.addArguments(graph);
     writer.finish(graph,
@@ -186,13 +160,8 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext &context, Source bytes) {
     if (!graph.name.empty())
       function.setName(printable(graph.name));
     describeModel(function, model);
-  } catch (const ops::Refusal &refusal) {
-    emitError(b.location) << b.subject << (b.subject.empty() ? "" : ": ")
-                          << refusal.cause;
-    return nullptr;
-  }
-  eraseUnused(function.front());
-  return failed(verify(*module)) ? nullptr : std::move(module);
+    return success();
+  });
 }
 
 std::vector<Source> externalDataOf(const llvm::MemoryBuffer &bytes) {

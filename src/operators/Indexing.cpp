@@ -33,18 +33,6 @@ std::optional<Bounds> rangeOfConstant(const Tensor &x) {
   return range;
 }
 
-Tensor checkedPositions(Builder &b, const Tensor &indices,
-                        const Index &extent) {
-  // Checked here, constant indices leave a lookup that the engine can fold.
-  if (auto range = rangeOfConstant(indices); range && range->low >= 0) {
-    b.requireAtMost(range->high, extent - 1, outOfRange);
-    return convert(b, indices, b.i64);
-  }
-  requireSomethingToRead(b, extent, indices.size());
-  return map(b, indices,
-             [&](Scalar index) { return checkedPosition(index, extent); });
-}
-
 void requireNoLarger(Builder &b, const Tensor &indices, const Tensor &x,
                      int64_t axis) {
   refuseUnless(indices.rank() == x.rank(),
@@ -79,14 +67,27 @@ Tensor merged(Builder &b, const Tensor &x, At at, Scalar update, Merge merge) {
 
 } // namespace
 
-Scalar checkedPosition(Scalar index, const Index &extent) {
+Scalar checkedPosition(Scalar index, const Index &extent, bool wraps) {
   Builder &b = *index.builder;
   refuseUnless(index.type.isInteger(),
                "its indices are " + nameOf(index.type) + ", not integers");
   index = index.to(b.i64);
-  Scalar position = select(index < 0, index + extent, index);
+  Scalar position = wraps ? select(index < 0, index + extent, index) : index;
   b.check((position >= 0) & (position < extent), outOfRange);
   return position;
+}
+
+Tensor checkedPositions(Builder &b, const Tensor &indices, const Index &extent,
+                        bool wraps) {
+  // Checked here, constant indices leave a lookup that the engine can fold.
+  if (auto range = rangeOfConstant(indices); range && range->low >= 0) {
+    b.requireAtMost(range->high, extent - 1, outOfRange);
+    return convert(b, indices, b.i64);
+  }
+  requireSomethingToRead(b, extent, indices.size());
+  return map(b, indices, [&](Scalar index) {
+    return checkedPosition(index, extent, wraps);
+  });
 }
 
 Tensor gather(Builder &b, const Tensor &x, const Tensor &indices,

@@ -6,8 +6,11 @@
 
 namespace tw::ops {
 
-/// `index` as a position below `extent`.
-Scalar checkedPosition(Scalar index, const Index &extent);
+/// `index` as a position below `extent`. Only if it `wraps` may it be negative.
+Scalar checkedPosition(Scalar index, const Index &extent, bool wraps = true);
+/// The same for a whole tensor.
+Tensor checkedPositions(Builder &b, const Tensor &indices, const Index &extent,
+                        bool wraps = true);
 
 /// Whole slices of `x` along `axis`.
 Tensor gather(Builder &b, const Tensor &x, const Tensor &indices, int64_t axis);

@@ -1,5 +1,6 @@
 // Making tensors, and reading their elements.
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
@@ -105,9 +106,12 @@ Tensor Builder::adopt(Type element, Value value) {
       continue;
     }
     OpBuilder builder = host();
-    shape.push_back(newSymbol(
-        tensor::DimOp::create(builder, location, value, valueOf(Index(axis))),
-        {0, Bounds::infinity}));
+    Value position = valueOf(Index(axis)), extent;
+    if (isa<MemRefType>(value.getType()))
+      extent = memref::DimOp::create(builder, location, value, position);
+    else
+      extent = tensor::DimOp::create(builder, location, value, position);
+    shape.push_back(newSymbol(extent, {0, Bounds::infinity}));
   }
   return wrap(element, shape, value);
 }

@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,15 @@ def own_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def examples():
     return Path(__file__).resolve().parents[2] / "examples"
+
+
+@pytest.fixture
+def torch():
+    """Fails a test in which anything is left to PyTorch unexpectedly."""
+    import torch
+
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.filterwarnings("error", "Tilewright leaves")
+        yield torch

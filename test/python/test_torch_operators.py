@@ -1,0 +1,92 @@
+"""PyTorch's own samples of its operators, compiled and against eager.
+
+The test takes a few operators. Run as a script, this takes all, or those named, and says which do not compile whole.
+"""
+
+import collections
+import copy
+import re
+import sys
+import warnings
+
+import pytest
+
+pytestmark = pytest.mark.models
+
+SAMPLES = 4
+# Their elements are undefined.
+UNINITIALISED = re.compile(r"(new_)?empty")
+TESTED = """addmm argmax as_strided cat cumsum diagonal_scatter div.floor_rounding index_put nonzero scatter_reduce.amax
+    sort std_mean unfold nn.functional.avg_pool2d nn.functional.conv_transpose2d nn.functional.group_norm
+    nn.functional.max_pool2d nn.functional.pad.reflect"""
+
+
+def operators():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return {op.full_name: op for op in op_db}
+
+
+def verdict(op, dtype):
+    """Raises where the answer is wrong. One graph holds evenly spread samples."""
+    import torch
+    from torch.utils._pytree import tree_map_only
+
+    torch.manual_seed(0)
+    samples = [(sample.input, sample.args, sample.kwargs) for sample in op.sample_inputs("cpu", dtype)]
+    samples = samples[:: -max(len(samples) // SAMPLES, 1)][:SAMPLES]
+    function = op.op
+
+    def run(given):
+        return [function(first, *args, **kwargs) for first, args, kwargs in given]
+
+    def copied():
+        return tree_map_only(torch.Tensor, lambda x: x.clone() if x.layout != torch.strided else copy.deepcopy(x), samples)
+
+    wanted = run(copied())
+    torch.compiler.reset()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            found = torch.compile(run, backend="tilewright", fullgraph=True, dynamic=False)(copied())
+        except torch._dynamo.exc.TorchDynamoException as error:
+            if isinstance(error, torch._dynamo.exc.BackendCompilerFailed):
+                raise
+            return "Dynamo cannot capture it"
+    if UNINITIALISED.match(op.name):
+        found, wanted = tree_map_only(torch.Tensor, torch.zeros_like, (found, wanted))
+    torch.testing.assert_close(found, wanted, rtol=2e-4, atol=2e-4, equal_nan=True)
+    left = [str(warning.message) for warning in caught if "Tilewright leaves" in str(warning.message)]
+    return left[0] if left else "whole"
+
+
+def types_of(op):
+    import torch
+
+    return [dtype for dtype in (torch.float32, torch.int64) if dtype in op.supported_dtypes("cpu")]
+
+
+@pytest.mark.parametrize("name", TESTED.split())
+def test_an_operator_compiles_whole_and_agrees(torch, name):
+    op = operators()[name]
+    assert {verdict(op, dtype) for dtype in types_of(op)} == {"whole"}
+
+
+def main(names):
+    counts, known = collections.Counter(), operators()
+    for name in names or known:
+        for dtype in types_of(known[name]):
+            try:
+                outcome = verdict(known[name], dtype)
+            except Exception as error:
+                outcome = f"wrong: {' '.join(str(error).split())[:300]}"
+            counts[outcome.split()[0]] += 1
+            if outcome != "whole":
+                print(name, dtype, outcome, flush=True)
+    print(f"{counts['whole']} whole, {counts['Tilewright']} partly in PyTorch, {counts['Dynamo']} not captured by Dynamo")
+    print(f"{counts['wrong:']} wrong")
+    return bool(counts["wrong:"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
