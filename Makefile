@@ -34,6 +34,9 @@ models: python
 classify: models
 	$(PYTHON) examples/models/classify_image.py "$(IMAGE)"
 
+chat: models
+	$(PYTHON) examples/models/chat.py $(ARGS)
+
 embed: models
 	$(PYTHON) examples/models/embed_sentences.py
 
@@ -52,6 +55,16 @@ random-shapes: python
 test-models: models
 	@scripts/make-venv $(VENV) test
 	$(PYTHON) -m pytest -m models
+
+.PHONY: chat test-operators test-families
+
+test-operators: models
+	@scripts/make-venv $(VENV) test
+	$(PYTHON) test/python/test_torch_operators.py $(ARGS)
+
+test-families: models
+	@scripts/make-venv $(VENV) test
+	$(PYTHON) test/python/test_torch_families.py $(ARGS)
 
 lint: python
 	@scripts/install-packages clang-format-22 clang-tidy-22

@@ -70,7 +70,9 @@ def _lower(module: torch.fx.GraphModule, given: Sequence[Any]) -> Lowered:
         if after != before:
             raise UnsupportedError("it turns gradients or autocast on or off")
         with torch.autocast("cpu", enabled=False):
-            return Lowered(graph, lambda: formulas.bounds_of(fake_mode.shape_env.var_to_range if fake_mode.shape_env else {}))
+            return Lowered(
+                graph, lambda: formulas.bounds_of(fake_mode.shape_env.var_to_range if fake_mode.shape_env else {})
+            )
 
 
 class _Version(NamedTuple):

@@ -6,6 +6,7 @@
 #include "reader/Entry.h"
 #include "support/Diagnostics.h"
 #include "support/Types.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace tw {
 namespace aten {
@@ -133,11 +134,35 @@ private:
             : b.fromScalars(element, shape, {}));
   }
 
+  /// Its arguments are the trips, what is carried, other operands and a body.
+  Tensor repeat(Node &n) {
+    auto tensorsOf = [](Field list) {
+      Tensors tensors;
+      for (size_t position = 0; list[position]; ++position)
+        tensors.push_back(list[position].tensor());
+      return tensors;
+    };
+    Tensors carried = tensorsOf(n[1]), others = tensorsOf(n[2]);
+    refuseUnless(!carried.empty(), "a loop carries nothing");
+    Index trips = b.indexOf(b.only(n.at(0)));
+    Tensors last = b.repeat(trips, carried, [&](Scalar trip, auto now) {
+      llvm::SaveAndRestore values(
+          scope.values, joined(joined(b.fromScalar(trip), now), others));
+      llvm::SaveAndRestore symbols(scope.symbols);
+      for (Field node : n[3]["nodes"].items())
+        translate(node);
+      return tensorsOf(n[3]["outputs"]);
+    });
+    n.others = ArrayRef(last).drop_front();
+    return last[0];
+  }
+
   void translate(Field node) {
     Field described = node["results"], into = node["into"];
     Node n{b, node["arguments"], described[0]["type"].type(),
            described[0]["shape"], into ? bufferAt(into) : Value()};
-    Tensor first = ruleFor(node["op"].text()).build(n);
+    StringRef op = node["op"].text();
+    Tensor first = op == "repeat" ? repeat(n) : ruleFor(op).build(n);
     refuseUnless(bool(first) != bool(n.buffer), "it cannot work in place");
     Tensors results = joined(
         first ? first : contentsOf(n.buffer, scope.values[into.integer()]),

@@ -101,6 +101,14 @@ Scalar logAddExp(Scalar x, Scalar y) {
   return max(x, y) + callMath("math.log1p", exp(gap));
 }
 
+/// Clenshaw's sum of the Chebyshev series whose `terms` start at degree 0.
+Scalar chebyshevSeries(Scalar x, At terms) {
+  Scalar near = x.like(0), far = near;
+  for (Scalar term : llvm::reverse(terms.drop_front()))
+    far = std::exchange(near, 2 * x * near - far + term);
+  return x * near - far + terms[0];
+}
+
 struct Function {
   StringLiteral name;
   unsigned operands;
@@ -175,6 +183,8 @@ constexpr StringLiteral mathFunctions[] = {
 } // namespace
 
 Scalar applyPointwise(StringRef name, At operands) {
+  if (name == "chebyshev_series" && operands.size() >= 2)
+    return chebyshevSeries(operands[0], operands.drop_front());
   for (const Function &function : functions)
     if (function.name == name && function.operands == operands.size())
       return function.apply(operands);

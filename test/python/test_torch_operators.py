@@ -5,6 +5,7 @@ The test takes a few operators. Run as a script, this takes all, or those named,
 
 import collections
 import copy
+import functools
 import re
 import sys
 import warnings
@@ -40,10 +41,16 @@ def verdict(op, dtype):
     def run(given):
         return [function(first, *args, **kwargs) for first, args, kwargs in given]
 
-    def copied():
-        return tree_map_only(torch.Tensor, lambda x: x.clone() if x.layout != torch.strided else copy.deepcopy(x), samples)
+    def copied(is_precise=False):
+        def copy_of(x):
+            x = copy.deepcopy(x) if x.layout == torch.strided else x.clone()
+            return x.double() if is_precise and x.dtype == torch.float32 else x
 
+        return tree_map_only(torch.Tensor, copy_of, samples)
+
+    torch.manual_seed(1)
     wanted = run(copied())
+    torch.manual_seed(1)
     torch.compiler.reset()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -55,7 +62,13 @@ def verdict(op, dtype):
             return "Dynamo cannot capture it"
     if UNINITIALISED.match(op.name):
         found, wanted = tree_map_only(torch.Tensor, torch.zeros_like, (found, wanted))
-    torch.testing.assert_close(found, wanted, rtol=2e-4, atol=2e-4, equal_nan=True)
+    close = functools.partial(torch.testing.assert_close, rtol=2e-4, atol=2e-4, equal_nan=True)
+    try:
+        close(found, wanted)
+    except AssertionError as error:
+        if "not close" not in str(error):
+            raise
+        close(found, run(copied(is_precise=True)), check_dtype=False)  # Eager's own f32 may be the one that is off.
     left = [str(warning.message) for warning in caught if "Tilewright leaves" in str(warning.message)]
     return left[0] if left else "whole"
 
@@ -89,4 +102,5 @@ def main(names):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     sys.exit(main(sys.argv[1:]))

@@ -16,7 +16,7 @@ import torch
 
 from . import formulas
 from .graph import Needs, Value, leaves, mapped
-from .lowering import Primitive
+from .lowering import Body, Primitive
 
 MAGIC = b"\x89Tilewright ATen 1\n"
 ALIGNMENT = 64
@@ -72,6 +72,10 @@ def _permuted(port: Port) -> Value | None:
     return Value(port.value.dtype, tuple(port.value.shape[axis] for axis in port.order))
 
 
+def _with_parts(value: Value, order: Sequence[int]) -> list[int]:
+    return [*order, value.rank] if value.dtype.is_complex else list(order)
+
+
 class _Writer:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -82,12 +86,7 @@ class _Writer:
     def write(self) -> Container:
         function = self._function
         inputs = [self._enter(port) for port in function.inputs]
-        for primitive, subject, token in function.primitives:
-            if primitive.op == "same":
-                self._aliases[primitive.results[0]] = self._original(primitive.arguments[0])
-            else:
-                arguments = mapped(primitive.arguments, self._original)
-                self._nodes.append((primitive._replace(arguments=arguments), subject, token))
+        self._add_nodes()
         filled, returned = [*map(self._leave, function.filled)], [*map(self._leave, function.returned)]
         updates = {given: self._original(last) for given, last in function.updates.items()}
         buffers = [value.twin() for value in filled]
@@ -129,20 +128,40 @@ class _Writer:
         head += b" " * (-(len(head) + 1) % ALIGNMENT) + b"\n"
         return Container(b"".join([head, *weights]), symbols, [token for *_, token in self._nodes])
 
+    def write_body(self) -> dict[str, Any]:
+        """The body of a loop numbers its values by itself, and shares the symbols."""
+        self._add_nodes()
+        inputs = [port.value for port in self._function.inputs]
+        returned = [*map(self._leave, self._function.returned)]
+        self._drop_unused(inputs, returned)
+        made = [result for primitive, *_ in self._nodes for result in primitive.results]
+        self._numbers = {value: at for at, value in enumerate((*inputs, *made))}
+        nodes = [self._node(primitive, subject, {}) for primitive, subject, _ in self._nodes]
+        return {"nodes": nodes, "outputs": [*map(self._encode, returned)]}
+
+    def _add_nodes(self) -> None:
+        for primitive, subject, token in self._function.primitives:
+            if primitive.op == "same":
+                self._aliases[primitive.results[0]] = self._original(primitive.arguments[0])
+            else:
+                arguments = mapped(primitive.arguments, self._original)
+                self._nodes.append((primitive._replace(arguments=arguments), subject, token))
+
     def _original(self, leaf: Any) -> Any:
         return self._aliases.get(leaf, leaf) if isinstance(leaf, Value) else leaf
 
     def _enter(self, port: Port) -> Value:
         passed = _permuted(port)
         if passed and port.order:
-            order = [port.order.index(axis) for axis in range(passed.rank)]
+            order = _with_parts(passed, [port.order.index(axis) for axis in range(passed.rank)])
             self._nodes.append((Primitive("permute", (passed, order), (port.value,)), "an input", None))
         return passed or port.value
 
     def _leave(self, port: Port) -> Value:
         value, passed = self._original(port.value), _permuted(port)
-        if passed:
-            self._nodes.append((Primitive("permute", (value, port.order), (passed,)), "an output", None))
+        if passed and port.order:
+            order = _with_parts(passed, port.order)
+            self._nodes.append((Primitive("permute", (value, order), (passed,)), "an output", None))
         return passed or value
 
     def _drop_unused(self, arguments: list[Value], wanted: list[Value]) -> None:
@@ -183,21 +202,26 @@ class _Writer:
         places, offset = [], 0
         for value in constants:
             tensor = self._function.frozen[value] if value.constant is None else value.constant
-            data = tensor.detach().resolve_neg().contiguous().reshape(-1).view(torch.uint8)
+            data = tensor.detach().resolve_conj().resolve_neg().contiguous().reshape(-1).view(torch.uint8)
             # Unlike `numpy()`, this leaves the tensor's storage resizable.
             parts += [np.from_dlpack(data), bytes(-len(data) % ALIGNMENT)]
-            places.append({"type": _type_name(value.dtype), "shape": list(tensor.shape), "offset": offset})
+            places.append({**self._describe(value), "offset": offset})
             offset += len(data) + len(parts[-1])
         return parts, places
 
     def _describe(self, value: Value) -> dict[str, Any]:
-        described = {"type": _type_name(value.dtype), "shape": [*map(formulas.encode, value.shape)]}
+        shape = [*map(formulas.encode, value.shape), *[2] * value.dtype.is_complex]
+        described = {"type": _type_name(value.dtype.to_real()), "shape": shape}
         name = formulas.bare_symbol(value.defines)
         return {**described, "defines": name} if name else described
 
     def _encode(self, leaf: Any) -> Any:
         if isinstance(leaf, Value):
             return {"value": self._numbers[leaf]}
+        if isinstance(leaf, Body):
+            primitives = [(primitive, "", None) for primitive in leaf.primitives]
+            inputs, returned = [*map(Port, leaf.inputs)], [*map(Port, leaf.outputs)]
+            return _Writer(Function(primitives, inputs, {}, {}, returned=returned)).write_body()
         if isinstance(leaf, torch.dtype):
             return _type_name(leaf)
         return leaf if leaf is None or isinstance(leaf, str) else formulas.encode(leaf)

@@ -76,6 +76,9 @@ def _function_of(program: torch.export.ExportedProgram, graph: Graph, bounds: co
         elif output is not None:
             raise UnsupportedError("it returns a value that is not a tensor")
 
+    if any(value.dtype.is_complex for value in (*returned, *(port.value for port in inputs))):
+        raise UnsupportedError("complex tensors cannot be passed or returned; use view_as_real")
+
     primitives, lower_step = [], lowering.Lowering().lower
     for step in lowering.live_steps(graph, returned, lowering.needs_of(graph)):
         lowered = lower_step(step)

@@ -134,6 +134,8 @@ def bounds_of(ranges: Mapping[Any, Any]) -> dict[str, tuple[int | None, int | No
     bounds = {}
     for symbol, known in ranges.items():
         if symbol.is_Symbol and symbol.is_integer and not _depends_on_data(symbol):
-            low, high = (int(end) if end.is_Integer and abs(end) < 2**30 else None for end in (known.lower, known.upper))
+            low, high = (
+                int(end) if end.is_Integer and abs(end) < 2**30 else None for end in (known.lower, known.upper)
+            )
             bounds[symbol.name] = low, high
     return bounds

@@ -14,6 +14,10 @@ from . import formulas
 Extent = Any
 
 
+# These are recorded only where they drop nothing.
+_WITHOUT_DROPOUT = {torch.ops.aten.scaled_dot_product_attention.default, torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default, torch.ops.aten.lstm.input, torch.ops.aten.gru.input}
+
+
 class UnsupportedError(Exception):
     """Says why a graph or an op stays in PyTorch."""
 
@@ -69,14 +73,23 @@ class Step(NamedTuple):
 
     @property
     def name(self) -> str:
-        return str(getattr(self.op, "overloadpacket", None) or self.op.__name__)
+        return str(getattr(self.op, "overloadpacket", None) or getattr(self.op, "__name__", self.op))
 
     @property
     def has_effects(self) -> bool:
-        return not self.results or torch.Tag.nondeterministic_seeded in getattr(self.op, "tags", ())
+        is_random = torch.Tag.nondeterministic_seeded in getattr(self.op, "tags", ())
+        return not self.results or (is_random and self.op not in _WITHOUT_DROPOUT)
 
     def operands(self) -> Iterator[Any]:
         return leaves((self.args, self.kwargs))
+
+
+@dataclass(frozen=True)
+class Direct:
+    """The op of a step that is one of the compiler's primitives. A loop has a `body`."""
+
+    name: str
+    body: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
+import logging
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 import torch._decomp
 
 from . import formulas, tracer
-from .decompositions import DECOMPOSITIONS
-from .graph import Graph, Needs, Output, Step, UnsupportedError, Value, View, leaves, mapped
-from .rules import RULES, Call
+from .decompositions import DECOMPOSITIONS, decompose_complex
+from .graph import Direct, Graph, Needs, Output, Step, UnsupportedError, Value, View, leaves, mapped
+from .rules import COMPLEX_RULES, RULES, Call
+
+_log = logging.getLogger("tilewright")
 
 TYPES = {
     torch.bool, torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8, torch.uint16, torch.uint32,
-    torch.uint64, torch.float16, torch.bfloat16, torch.float32, torch.float64,
+    torch.uint64, torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128,
 }  # fmt: skip
 
 
@@ -32,6 +36,15 @@ class _Template(NamedTuple):
     inputs: list[Value]
     primitives: list[Primitive]
     outputs: list[Value | None]
+
+
+@dataclass
+class Body:
+    """Of a loop. Its inputs are the trip, what is carried, and the loop's other operands."""
+
+    inputs: list[Value]
+    primitives: list[Primitive]
+    outputs: list[Value]
 
 
 def needs_of(graph: Graph) -> Needs:
@@ -74,28 +87,43 @@ class Lowering:
         values = [leaf for leaf in (*step.operands(), *step.results) if isinstance(leaf, Value)]
         if any(value.dtype not in TYPES for value in values) or (step.results and step.has_effects):
             return None
-        if (rule := _find(RULES, step.op)) and (
-            call := rule(step.results[0] if step.results else None, *step.args, **step.kwargs)
-        ):
+        if isinstance(step.op, Direct):
+            return [self._direct(step)]
+        is_complex = any(value.dtype.is_complex for value in values)
+        rule = _find(COMPLEX_RULES if is_complex else RULES, step.op)
+        if rule and (call := rule(step.results[0] if step.results else None, *step.args, **step.kwargs)):
             primitives = list(_flattened(call, step.results))
             return primitives if all(map(_is_encodable, primitives)) else None
         key = step.op, _key_of(step[1:])
         if key not in self._templates:
             self._templates[key] = None  # Two decompositions may lead to each other.
-            self._templates[key] = self._decompose(step)
+            self._templates[key] = self._decompose(step, is_complex)
         template = self._templates[key]
         return template and _instantiated(template, step)
 
-    def _decompose(self, step: Step) -> _Template | None:
+    def _direct(self, step: Step) -> Primitive:
+        results = tuple(filter(None, step.results))
+        if step.op.body is None:
+            return Primitive(step.op.name, step.args, results)
+        trips, carried, others = step.args
+        trip = Step(step.op, (Value(torch.int64, ()), *carried, *others), {}, results)
+        inputs, primitives, outputs = self._template(trip, step.op.body)
+        used = leaves([primitive.arguments for primitive in primitives])
+        constants = [*dict.fromkeys(leaf for leaf in used if isinstance(leaf, Value) and leaf.constant is not None)]
+        body = Body([*inputs, *constants], primitives, [*filter(None, outputs)])
+        return Primitive(step.op.name, (trips, carried, [*others, *constants], body), results)
+
+    def _decompose(self, step: Step, is_complex: bool) -> _Template | None:
         deepest = 24
         if len(self._active) >= deepest:
             return None
         self._active.append(step.op)
         try:
-            for function in _decompositions_of(step.op):
-                # PyTorch's decompositions refuse what they do not cover with errors of any type.
-                with contextlib.suppress(Exception):
+            for function in _decompositions_of(step.op, is_complex):
+                try:
                     return self._template(step, function)
+                except Exception:  # PyTorch's decompositions refuse what they do not cover with errors of any type.
+                    _log.debug("a decomposition of %s does not apply", step.op, exc_info=True)
             return None
         finally:
             self._active.pop()
@@ -128,10 +156,14 @@ def _find(table: dict[Any, Any], op: Any) -> Any:
     return table.get(op) or (table.get(op.overloadpacket) if is_overload else None)
 
 
-def _decompositions_of(op: Any) -> Iterator[Callable[..., Any]]:
+def _decompositions_of(op: Any, is_complex: bool) -> Iterator[Callable[..., Any]]:
+    if is_complex:
+        yield functools.partial(decompose_complex, op)
+        return
     if own := _find(DECOMPOSITIONS, op):
         yield own
-    if not isinstance(op, torch._ops.OpOverload):
+    # A decomposition sees dense operands, and these ops depend on the real strides.
+    if not isinstance(op, torch._ops.OpOverload) or "as_strided" in op.name():
         return
     if op in torch._decomp.decomposition_table:
         yield torch._decomp.decomposition_table[op]
@@ -185,9 +217,14 @@ def _instantiated(template: _Template, step: Step) -> list[Primitive] | None:
     for output, result in zip(template.outputs, step.results, strict=True):
         if result is None:
             continue
-        if output is None or output.rank != result.rank:
+        if output is None:  # Only gradients would use it.
+            primitives.append(Primitive("full", (0,), (result,)))
+            continue
+        if output.rank != result.rank:
             return None
-        is_same = output.dtype == result.dtype and _key_of(output.shape) == _key_of(result.shape)
+        is_same = result.dtype.is_complex or (
+            output.dtype == result.dtype and _key_of(output.shape) == _key_of(result.shape)
+        )
         # Unlike `same`, this converts the elements, checks the extents and defines their symbols.
         arguments = (renamed(output),) if is_same else (renamed(output), list(range(result.rank)))
         primitives.append(Primitive("same" if is_same else "permute", arguments, (result,)))

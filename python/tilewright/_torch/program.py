@@ -92,6 +92,8 @@ class _Lent:
     __slots__ = ("_tensor",)
 
     def __init__(self, tensor: torch.Tensor) -> None:
+        if tensor.dtype.is_complex:
+            tensor = torch.view_as_real(tensor.resolve_conj())
         shape = tensor.shape
         if 0 in shape:  # PyTorch calls any strides dense then.
             tensor = tensor.as_strided(shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))], 0)
@@ -154,7 +156,8 @@ class _Segment:
             for (value, order, _), array in zip(self._returned, leaves(returned), strict=True):
                 # PyTorch does not know NumPy's bf16, and cannot resize memory that is not its own.
                 bits = array.view(np.int16) if value.dtype == torch.bfloat16 else array
-                tensor = torch.from_numpy(bits).view(value.dtype).clone()
+                tensor = torch.from_numpy(bits).view(value.dtype.to_real())
+                tensor = (torch.view_as_complex(tensor) if value.dtype.is_complex else tensor).clone()
                 tensors[value] = tensor.permute([order.index(axis) for axis in range(value.rank)]) if order else tensor
         for given, last in self._updates:
             tensors[last] = tensors[given]
@@ -191,7 +194,9 @@ class Program:
                 action(tensors, symbols)
             for name, value, axis in definitions:
                 found = tensors[value]
-                symbols[name] = found.shape[axis] if axis is not None else found.item() if torch.is_tensor(found) else found
+                symbols[name] = (
+                    found.shape[axis] if axis is not None else found.item() if torch.is_tensor(found) else found
+                )
             for value in dead:
                 del tensors[value]
         for given, last in self._copied_back:
@@ -256,7 +261,9 @@ class Program:
         writable = [
             given
             for given, contents in graph.changes.items()
-            if given.dense_order() == list(range(given.rank)) and viewed.isdisjoint((given, *contents))
+            if given.dense_order() == list(range(given.rank))
+            and not given.dtype.is_complex
+            and viewed.isdisjoint((given, *contents))
         ]
         read = {value: at for at, values in enumerate(used) for value in values}
 

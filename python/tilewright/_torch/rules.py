@@ -109,7 +109,9 @@ RULES[aten.rsub] = lambda out, x, y, alpha=1: _scaled("sub", out, y, x, alpha)
 RULES[aten.hardtanh] = lambda out, x, low=-1, high=1: _pointwise("clamp", out, x, low, high)
 RULES[aten.leaky_relu] = lambda out, x, slope=0.01: _pointwise("leaky_relu", out, x, slope)
 RULES[aten.masked_fill] = lambda out, x, mask, value: _pointwise("where", out, mask, value, x)
-RULES[aten.gelu] = lambda out, x, approximate="none": _pointwise("gelu" if approximate == "none" else "gelu_tanh", out, x)
+RULES[aten.gelu] = lambda out, x, approximate="none": _pointwise(
+    "gelu" if approximate == "none" else "gelu_tanh", out, x
+)
 
 
 @rule(aten.div)
@@ -190,7 +192,11 @@ def _permute(_: Value, x: Value, *args: Any) -> Call:
 
 @rule(aten.view.dtype)
 def _bitcast(out: Value, x: Value, _: torch.dtype) -> Call | None:
-    return Call("bitcast", x) if x.dtype.itemsize == out.dtype.itemsize and torch.bool not in (x.dtype, out.dtype) else None
+    return (
+        Call("bitcast", x)
+        if x.dtype.itemsize == out.dtype.itemsize and torch.bool not in (x.dtype, out.dtype)
+        else None
+    )
 
 
 def _cuts(whole: Value, views: Sequence[View]) -> list[Any]:
@@ -268,7 +274,9 @@ def _as_strided(_: Value, whole: Value, shape: Any, strides: Sequence[Extent], o
     if order is None:
         return None
     memory = Call("permute", whole, order, shape=[whole.shape[axis] for axis in order], dtype=whole.dtype)
-    return Call("strided", Call("reshape", memory, shape=[math.prod(whole.shape)], dtype=whole.dtype), [offset], [strides])
+    return Call(
+        "strided", Call("reshape", memory, shape=[math.prod(whole.shape)], dtype=whole.dtype), [offset], [strides]
+    )
 
 
 def _unit(axis: int, rank: int, stride: Extent = 1) -> list[Extent]:
@@ -371,7 +379,15 @@ def _gather(out: Value, x: Value, axis: int, index: Value, *, sparse_grad: bool 
     return Call("gather", _with_an_axis(x), axis, _with_an_axis(index), shape=None if index.rank else (1,))
 
 
-_MERGES = {None: None, "add": "add", "sum": "add", "multiply": "mul", "prod": "mul", "amax": "maximum", "amin": "minimum"}
+_MERGES = {
+    None: None,
+    "add": "add",
+    "sum": "add",
+    "multiply": "mul",
+    "prod": "mul",
+    "amax": "maximum",
+    "amin": "minimum",
+}
 
 
 @rule(aten.scatter)
@@ -387,8 +403,14 @@ RULES[aten.nonzero] = lambda out, x: Call("nonzero", x)
 
 
 @rule(aten.scatter_reduce)
-def _scatter_reduce(out: Value, x: Value, axis: int, index: Value, updates: Value, kind: str, **how: bool) -> Call | None:
-    return _scatter(out, x, axis, index, updates, reduce=kind) if how.get("include_self", True) and kind != "mean" else None
+def _scatter_reduce(
+    out: Value, x: Value, axis: int, index: Value, updates: Value, kind: str, **how: bool
+) -> Call | None:
+    return (
+        _scatter(out, x, axis, index, updates, reduce=kind)
+        if how.get("include_self", True) and kind != "mean"
+        else None
+    )
 
 
 @rule(aten.topk)
@@ -433,7 +455,9 @@ RULES[aten.any], RULES[aten.all] = functools.partial(_quantify, "amax"), functoo
 
 def _find_extremum(is_maximum: bool, _: Value, x: Value, axis: int | None = None, keeps: bool = False) -> Call:
     is_flat = axis is None or not x.rank
-    return Call("arg_extremum", _reshaped(x, [math.prod(x.shape)]) if is_flat else x, 0 if is_flat else axis, is_maximum)
+    return Call(
+        "arg_extremum", _reshaped(x, [math.prod(x.shape)]) if is_flat else x, 0 if is_flat else axis, is_maximum
+    )
 
 
 RULES[aten.argmax], RULES[aten.argmin] = (functools.partial(_find_extremum, kind) for kind in (True, False))
@@ -512,7 +536,9 @@ for _axes in (2, 3):
 
 
 @rule(aten.layer_norm, aten.native_layer_norm)
-def _layer_norm(_: Value, x: Value, shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5, *__: Any) -> Call:
+def _layer_norm(
+    _: Value, x: Value, shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5, *__: Any
+) -> Call:
     return Call("layer_norm", x, list(range(x.rank - len(shape), x.rank)), weight, bias, eps)
 
 
@@ -529,10 +555,20 @@ RULES[aten.grid_sampler_2d] = RULES[aten.grid_sampler_3d] = lambda out, *argumen
 
 
 def _resize(is_cubic: bool, _: Value, x: Value, size: Any, aligns: bool, *scales: Any) -> Call | None:
-    if aligns or not x.dtype.is_floating_point:
+    if aligns and all(statically_known_true(extent > 1) for extent in (*x.shape[2:], *size)):
+        scales = tuple((new - 1) / (old - 1) for old, new in zip(x.shape[2:], size, strict=True))
+    elif aligns:
+        return None
+    if not x.dtype.is_floating_point:
         return None
     return Call("resize_smoothly", x, [*scales, None, None][:2], is_cubic)
 
 
 RULES[aten._upsample_bilinear2d_aa.default] = functools.partial(_resize, False)
 RULES[aten._upsample_bicubic2d_aa.default] = functools.partial(_resize, True)
+
+
+# The compiler sees a complex tensor as a real one with a last axis of two parts.
+COMPLEX_RULES: dict[Any, Rule] = dict.fromkeys(
+    (aten.view_as_real, aten.view_as_complex), lambda out, x: Call("reshape", x)
+)

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
 from . import formulas, writes
-from .graph import Graph, Output, Step, UnsupportedError, Value, View, leaves, mapped
+from .graph import Direct, Graph, Output, Step, UnsupportedError, Value, View, leaves, mapped
 
 aten = torch.ops.aten
 
@@ -21,6 +21,9 @@ aten = torch.ops.aten
 _KEPT_WHOLE: dict[Any, Callable[..., bool]] = {
     aten.linear.default: lambda *_, **__: True,
     aten.matmul.default: lambda *_: True,
+    aten.lstm.input: lambda x, state, weights, has_biases, layers, dropout, trains, *_: not (dropout and trains),
+    aten.gru.input: lambda x, state, weights, has_biases, layers, dropout, trains, *_: not (dropout and trains),
+    aten.upsample_nearest2d.vec: lambda *_: True,
     aten.layer_norm.default: lambda *_: True,
     aten.batch_norm.default: lambda x, weight, bias, mean, variance, training, *_: not training,
     aten.scaled_dot_product_attention.default: lambda q, k, v, mask=None, dropout=0.0, *_, **__: dropout == 0,
@@ -86,6 +89,25 @@ def trace(function: Callable[..., Any], inputs: Sequence[Any]) -> Graph:
     return Graph(values, tracer.steps, outputs, changes)
 
 
+def primitive(name: str, *arguments: Any, like: torch.Tensor) -> torch.Tensor:
+    """For decompositions: a primitive that no ATen op stands for."""
+    return _record_direct(Direct(name), arguments, [like])[0]
+
+
+def repeat(
+    trips: Any, body: Callable[..., Sequence[torch.Tensor]], carried: Sequence[torch.Tensor], *others: torch.Tensor
+) -> list[torch.Tensor]:
+    """For decompositions: `carried = body(trip, *carried, *others)` in a loop. The body must use no other tensor."""
+    return _record_direct(Direct("repeat", body), (trips, list(carried), list(others)), carried)
+
+
+def _record_direct(op: Direct, arguments: tuple[Any, ...], likes: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    tracer = _get_current_dispatch_mode()
+    results = [torch.empty(like.shape, dtype=like.dtype) for like in likes]
+    tracer.redefine(op, arguments, results)
+    return results
+
+
 def _value_of_number(number: Any) -> Value:
     return Value(_NUMBER_TYPES.get(type(number), torch.int64), (), defines=number)
 
@@ -114,6 +136,10 @@ class _Tracer(TorchDispatchMode):
         name = self._name_of(tensor)
         contents = name.memory.contents
         return Output(self._read(tensor), contents[-1], name.views, contents[0] if name.memory.is_input else None)
+
+    def redefine(self, op: Direct, arguments: tuple[Any, ...], results: Sequence[torch.Tensor]) -> None:
+        values = tuple(self._define(result, self._read(result).twin()).value for result in results)
+        self.steps.append(Step(op, mapped(arguments, self._read), {}, values))
 
     def __torch_dispatch__(self, op: Any, _: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}

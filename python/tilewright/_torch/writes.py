@@ -93,8 +93,13 @@ def _unbind(_: Any, x: torch.Tensor, dim: int = 0) -> list[torch.Tensor]:
 
 def _batch_norm(op: Any, x: torch.Tensor, weight: Any, bias: Any, *others: Any, **out: Any) -> Any:
     """In training it writes the running statistics, which its schema does not always say."""
-    if out or not torch.is_tensor(others[0]) or not others[2]:
+    if out or not torch.is_tensor(others[0]):
         return NotImplemented
+    if op.overloadpacket is aten._batch_norm_with_update:
+        statistics = _batch_norm(aten.native_batch_norm.default, x, weight, bias, *others[:2], True, *others[2:])
+        return *statistics, torch.empty(0, dtype=torch.uint8)
+    if not others[2]:
+        return aten._native_batch_norm_legit_no_training(x, weight, bias, *others[:2], *others[3:])
     *results, mean, variance = aten._native_batch_norm_legit_functional(x, weight, bias, *others)
     others[0].copy_(mean), others[1].copy_(variance)
     return tuple(results)
@@ -107,6 +112,10 @@ REWRITES: dict[Any, Callable[..., Any]] = {
     aten.split_with_sizes: _split_by_sizes,
     aten.unsafe_split_with_sizes: _split_by_sizes,
     aten.unbind: _unbind,
+    aten.as_strided_copy: lambda _, x, *args, **out: (
+        NotImplemented if out else x.as_strided(*args).clone(memory_format=torch.contiguous_format)
+    ),
+    aten._batch_norm_with_update: _batch_norm,
     aten.native_batch_norm: _batch_norm,
     aten._native_batch_norm_legit: _batch_norm,
 }
