@@ -109,7 +109,7 @@ class _Graph:
         program = self._find(inputs) or self._add(inputs)
         if program is None:
             return self._eager(*inputs)
-        if program.is_plain and not torch.is_grad_enabled():
+        if not program.left_to_pytorch and not torch.is_grad_enabled():
             return program(inputs)
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             return program(inputs)
@@ -144,7 +144,7 @@ class _Graph:
             given = [inputs[at] for at in frozen]
             try:
                 program = Program(self._lowered, dict(zip(frozen, given, strict=True)), self._options)
-            except Error as error:
+            except Exception as error:  # Whatever went wrong, PyTorch can still run the graph.
                 self._is_refused = True
                 _leave_graph(error)
                 return None

@@ -66,6 +66,46 @@ def test_numbers_that_change_between_calls(torch, programs):
     check(function, (torch.randn(9, 4), 5, 0.5), (torch.randn(9, 4), 5, 0.7), dynamic=True)
 
 
+def test_a_size_that_no_tensor_has(torch):
+    check(lambda x, count: x + torch.arange(count).sum(), (torch.ones(3), 5), (torch.ones(3), 90), dynamic=True)
+
+
+def test_recurrent_layers_of_any_length(torch):
+    lstm, gru = (
+        torch.nn.LSTM(5, 6, 2, bidirectional=True, proj_size=3),
+        torch.nn.GRU(5, 4, bias=False, batch_first=True),
+    )
+    for layer in lstm.eval(), gru.eval():
+        with torch._dynamo.config.patch(allow_rnn=True):
+            compiled = torch.compile(layer, backend="tilewright", fullgraph=True)
+            for x in torch.randn(7, 2, 5), torch.randn(9, 2, 5):
+                torch.testing.assert_close(compiled(x), layer(x))
+
+
+def test_complex_numbers(torch):
+    def rotate(x, turns):
+        return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * turns.conj()), turns.T + 1j
+
+    check(rotate, (torch.randn(2, 3, 8), torch.polar(torch.rand(3, 4), torch.randn(3, 4))))
+
+
+def test_a_mask_that_is_larger_than_its_tensor(torch):
+    check(lambda x, mask: x.masked_select(mask), (torch.randn(4), torch.rand(9, 4) < 0.8))
+
+
+def test_special_functions_over_their_ranges(torch):
+    def functions(x, p):
+        special = torch.special
+        bessel = special.i0e(x), special.i1e(x), special.scaled_modified_bessel_k0(x), special.modified_bessel_k1(x)
+        return *bessel, x.lgamma(), x.digamma(), special.erfcx(x), p.erfinv(), special.ndtri(p)
+
+    far = torch.logspace(-12, 12, 97, dtype=torch.float64) * 1.01
+    x = torch.cat([far, -far[:60], far.new_tensor([0, 1, 2, -3, math.inf, math.nan])])
+    p = torch.cat([far[:48], 1 - far[:48], -far[:50], far.new_tensor([0, 1, -1, 1e-300, math.nan])])
+    found = torch.compile(functions, backend="tilewright")(x, p)
+    torch.testing.assert_close(found, functions(x, p), rtol=1e-9, atol=1e-13, equal_nan=True)
+
+
 def test_sizes_that_depend_on_data(torch):
     def function(x):
         chosen = x[x > 0]
@@ -170,6 +210,7 @@ def test_arithmetic_at_the_edges(torch):
         (lambda x, at: x.gather(0, at), -1, "out of range"),
         (lambda x, at: x.scatter_(0, at, 1.0), 5, "out of range"),
         (lambda x, at: 7 // at, 0, "ZeroDivisionError"),
+        (lambda x, at: at.float().diag().inverse(), 0, "singular"),
     ],
 )
 def test_bad_data_is_an_error(torch, function, index, cause):

@@ -46,7 +46,9 @@ def build(name):
     for batch, length in (2, 21), (3, 70):
         tokens, mask = torch.randint(2, 999, (batch, length)), torch.ones(batch, length, dtype=torch.int64)
         mask[1, -5:] = 0
-        calls.append({"input_ids": tokens, "attention_mask": mask} | ({"decoder_input_ids": tokens + 0} if name == "t5" else {}))
+        calls.append(
+            {"input_ids": tokens, "attention_mask": mask} | ({"decoder_input_ids": tokens + 0} if name == "t5" else {})
+        )
     return transformers.AutoModel.from_config(settings).eval(), calls
 
 
@@ -56,8 +58,10 @@ def check(name):
 
     model, calls = build(name)
     compiled = torch.compile(model, backend="tilewright", dynamic=True, fullgraph=True)
+    compiled(**calls[0])
     for call in calls:
-        found, wanted = (getattr(out := run(**call), "last_hidden_state", out) for run in (compiled, model))
+        with torch.compiler.set_stance("fail_on_recompile"):
+            found, wanted = (getattr(out := run(**call), "last_hidden_state", out) for run in (compiled, model))
         torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4 * wanted.abs().max().item())
     return [min(timeit.repeat(lambda run=run: run(**calls[1]), number=1, repeat=3)) for run in (compiled, model)]
 

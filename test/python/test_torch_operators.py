@@ -96,7 +96,9 @@ def main(names):
             counts[outcome.split()[0]] += 1
             if outcome != "whole":
                 print(name, dtype, outcome, flush=True)
-    print(f"{counts['whole']} whole, {counts['Tilewright']} partly in PyTorch, {counts['Dynamo']} not captured by Dynamo")
+    print(
+        f"{counts['whole']} whole, {counts['Tilewright']} partly in PyTorch, {counts['Dynamo']} not captured by Dynamo"
+    )
     print(f"{counts['wrong:']} wrong")
     return bool(counts["wrong:"])
 

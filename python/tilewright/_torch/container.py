@@ -7,7 +7,7 @@ in that order. The form is private to one version, and nothing keeps it.
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -48,6 +48,8 @@ class Function:
     returned: Sequence[Port] = ()
     # For each input that is written, its last contents.
     updates: Mapping[Value, Value] = field(default_factory=dict)
+    # Those that the caller knows, so that no primitive can be the first to define them.
+    outer_symbols: Collection[str] = ()
 
 
 class Container(NamedTuple):
@@ -97,7 +99,7 @@ class _Writer:
         used = [leaf for primitive, *_ in self._nodes for leaf in leaves(primitive.arguments)]
         used += [*filled, *returned, *updates.values()]
         made = [result for primitive, *_ in self._nodes for result in primitive.results]
-        symbols = self._undefined_symbols([*inputs, *buffers, *made], used)
+        symbols = self._undefined_symbols([*inputs, *buffers], made, used)
         scalars = [Value(dtype, ()) for _, dtype in symbols]
         known = {*inputs, *made}
         constants = [*dict.fromkeys(leaf for leaf in used if isinstance(leaf, Value) and leaf not in known)]
@@ -173,10 +175,12 @@ class _Writer:
                 live |= needs.of(node[0][1:])
         self._nodes = kept[::-1]
 
-    def _undefined_symbols(self, values: list[Value], used: list[Any]) -> list[tuple[str, torch.dtype]]:
-        defined = Needs(values).definers
+    def _undefined_symbols(
+        self, given: list[Value], made: list[Value], used: list[Any]
+    ) -> list[tuple[str, torch.dtype]]:
+        defined = {*Needs(given).definers} | (Needs(made).definers.keys() - self._function.outer_symbols)
         found = {}
-        for number in (*(extent for value in values for extent in value.shape), *used):
+        for number in (*(extent for value in (*given, *made) for extent in value.shape), *used):
             if isinstance(number, formulas.SYMBOLIC):
                 for symbol in formulas.expression_of(number).free_symbols:
                     if symbol.name not in defined:

@@ -87,4 +87,4 @@ def _function_of(program: torch.export.ExportedProgram, graph: Graph, bounds: co
         if lowered is None:
             raise UnsupportedError(f"{step.name} is not supported; torch.compile would run that op in PyTorch")
         primitives += [(primitive, step.name, None) for primitive in lowered]
-    return container.Function(primitives, inputs, bounds, frozen, returned=[*map(Port, returned)])
+    return container.Function(primitives, inputs, bounds, frozen, returned=[*map(Port, returned)], outer_symbols=bounds)

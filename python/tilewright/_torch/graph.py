@@ -15,7 +15,12 @@ Extent = Any
 
 
 # These are recorded only where they drop nothing.
-_WITHOUT_DROPOUT = {torch.ops.aten.scaled_dot_product_attention.default, torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default, torch.ops.aten.lstm.input, torch.ops.aten.gru.input}
+_WITHOUT_DROPOUT = {
+    torch.ops.aten.scaled_dot_product_attention.default,
+    torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default,
+    torch.ops.aten.lstm.input,
+    torch.ops.aten.gru.input,
+}
 
 
 class UnsupportedError(Exception):

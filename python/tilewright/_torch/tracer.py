@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import sympy
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+from torch.utils._sympy.value_ranges import bound_sympy
 
 from . import formulas, writes
 from .graph import Direct, Graph, Output, Step, UnsupportedError, Value, View, leaves, mapped
@@ -98,6 +100,8 @@ def repeat(
     trips: Any, body: Callable[..., Sequence[torch.Tensor]], carried: Sequence[torch.Tensor], *others: torch.Tensor
 ) -> list[torch.Tensor]:
     """For decompositions: `carried = body(trip, *carried, *others)` in a loop. The body must use no other tensor."""
+    if isinstance(trips, int) and not trips:
+        return list(carried)
     return _record_direct(Direct("repeat", body), (trips, list(carried), list(others)), carried)
 
 
@@ -123,6 +127,8 @@ class _Tracer(TorchDispatchMode):
         self.steps: list[Step] = []
         self.inputs: list[_Memory] = []
         self._names: dict[int, _Name] = {}
+        # Of the sizes that depend on data, as the ops that make them have it.
+        self._ranges: dict[Any, Any] = {}
 
     def add_input(self, given: Any) -> Value:
         if not torch.is_tensor(given):
@@ -145,6 +151,8 @@ class _Tracer(TorchDispatchMode):
         kwargs = kwargs or {}
         if op.namespace in ("prim", "profiler") or op.overloadpacket in _IGNORED:
             return op(*args, **kwargs)
+        if op is aten._assert_scalar.default and self._restates_a_range(args[0]):
+            return None
         rewrite = writes.REWRITES.get(op.overloadpacket)
         if rewrite is None and _is_composite(op) and not (op in _KEPT_WHOLE and _KEPT_WHOLE[op](*args, **kwargs)):
             rewrite = type(op).decompose
@@ -163,6 +171,13 @@ class _Tracer(TorchDispatchMode):
         else:
             self._record(aten.clone.default if op.is_view else op, args, kwargs, result)
         return result
+
+    def _restates_a_range(self, holds: Any) -> bool:
+        """Dynamo asserts what it assumes of a result's size, and for `masked_select` it can assume too much."""
+        if not isinstance(holds, torch.SymBool):
+            return holds is True
+        claim = formulas.expression_of(holds)
+        return bool(claim.free_symbols <= self._ranges.keys() and bound_sympy(claim, self._ranges).lower == sympy.true)
 
     def _define(self, tensor: torch.Tensor, value: Value) -> _Name:
         name = self._names[id(tensor)] = _Name(tensor, _Memory([value]), (), value, 1)
@@ -199,6 +214,10 @@ class _Tracer(TorchDispatchMode):
                 if id(leaf) in self._names:
                     raise UnsupportedError(f"{op} returns an argument without saying so")
                 values.append(self._define(leaf, Value.like(leaf)).value)
+                for extent in leaf.shape if torch.Tag.dynamic_output_shape in op.tags else ():
+                    if formulas.bare_symbol(extent):
+                        symbol = formulas.expression_of(extent)
+                        self._ranges.setdefault(symbol, extent.node.shape_env.var_to_range[symbol])
             else:
                 is_data = op is aten._local_scalar_dense.default and formulas.symbols_in(leaf)
                 values.append(_value_of_number(leaf) if is_data else None)

@@ -34,7 +34,7 @@ def _as_tensor(x: Any, dtype: torch.dtype) -> Tensor:
 
 
 def _fitted(function: Function, low: float, high: float, degree: int = 30) -> Function:
-    """A polynomial that agrees with a smooth `function` from `low` to `high`. PyTorch's own kernels give the samples."""
+    """A polynomial that agrees with a smooth `function` from `low` to `high`. PyTorch gives the samples."""
 
     @functools.cache
     def terms() -> list[float]:
