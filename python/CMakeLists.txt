@@ -3,11 +3,14 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 # With PYTHONPATH=BUILD/python, the package runs from the build tree.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
 file(MAKE_DIRECTORY ${package})
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright tilewright/*.*)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright tilewright/*.* tilewright/_torch)
 foreach(file ${files})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${file} ${package}/${file} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+# PyTorch finds its backends among the entry points of installed packages.
+file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: tilewright\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.dist-info/entry_points.txt "[torch_dynamo_backends]\ntilewright = tilewright._dynamo:backend\n")
 
 # Python would prefer a module that an older checkout built for one version.
 file(GLOB older ${package}/_native.cpython-*)
