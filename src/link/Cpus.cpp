@@ -75,12 +75,12 @@ bool isNeverEmitted(StringRef name) {
 
 /// Bits of Linux's HWCAP, and from 64 on of its HWCAP2.
 constexpr Extension armExtensions[] = {
-    {"crc", 7},        {"lse", 8},      {"fullfp16", 10}, {"rdm", 12},
-    {"complxnum", 14}, {"rcpc", 15},    {"sha3", 17},     {"dotprod", 20},
-    {"sve", 22},       {"fp16fml", 23}, {"lse2", 25},     {"rcpc-immo", 26},
-    {"flagm", 27},     {"sve2", 65},    {"fptoint", 72},  {"i8mm", 77},
-    {"bf16", 78},      {"cssc", 98},    {"sve2p1", 100},  {"mops", 107},
-    {"rcpc3", 110},    {"lse128", 111}, {"faminmax", 114}};
+    {"crc", 7},        {"lse", 8},       {"fullfp16", 10},  {"rdm", 12},
+    {"complxnum", 14}, {"rcpc", 15},     {"sha3", 17},      {"dotprod", 20},
+    {"sve", 22},       {"fp16fml", 23},  {"rcpc-immo", 26}, {"flagm", 27},
+    {"sve2", 65},      {"fptoint", 72},  {"i8mm", 77},      {"bf16", 78},
+    {"cssc", 98},      {"sve2p1", 100},  {"mops", 107},     {"rcpc3", 110},
+    {"lse128", 111},   {"faminmax", 114}};
 
 int countOf(const Extensions &extensions) {
   int count = 0;

@@ -43,6 +43,9 @@ public:
     return findPadded(*producer, expr, depth);
   }
 
+  /// Whether the levels are for a maximum, whose padding is minus infinity.
+  bool isForMaximum = false;
+
   Expr times(Expr a, Expr b) {
     return a && b ? pool.op<MulFOp>({a, b}) : a ? a : b;
   }
@@ -89,15 +92,35 @@ private:
     return parts[0] && parts[1] ? pool.op<SubIOp>(parts) : nullptr;
   }
 
+  /// Whether every window along `index` has an element inside `extent`.
+  bool alwaysMeets(const Index &index, const Index &extent) const {
+    SmallVector<Index> first(stage.extents.size()), last = first;
+    for (auto [loop, trips] : llvm::enumerate(stage.extents)) {
+      std::optional<Index> step = index.coefficientOf(loop);
+      bool isTap = loop >= stage.parallelLoops;
+      if (!step || step->bounds().low < 0 || (isTap && step->bounds().high > 1))
+        return false;
+      (isTap ? first : last)[loop] = trips - 1;
+    }
+    return provablyAtMost(0, atLoops(index, first)) &&
+           provablyAtMost(atLoops(index, last) + 1, extent) && extent != 0;
+  }
+
   /// Padding with zeros becomes padding of the integers with their zero point.
   Scaled findPadded(Stage pad, Expr read, int depth) {
     Expr guarded = pad.stores[0].value, outside = guarded->operands[0];
     while (const Stage *source = producerOf(outside))
       outside = pool.atLoops(source->stores[0].value, outside->indices);
     auto number = dyn_cast_if_present<FloatAttr>(outside->value);
-    if (!number || !number.getValue().isZero())
-      return {};
     SmallVector<Index, 4> at = pool.atLoops(guarded, read->indices)->indices;
+    if (!number ||
+        number.getValueAsDouble() != (isForMaximum ? -INFINITY : 0) ||
+        (isForMaximum &&
+         !llvm::all_of_zip(at, graph.tensors[guarded->id].shape,
+                           [&](const Index &index, const Index &extent) {
+                             return alwaysMeets(index, extent);
+                           })))
+      return {};
     Scaled inner = find(graph.load(guarded->id, at), depth + 1);
     if (!inner.level)
       return {};
@@ -115,6 +138,8 @@ private:
         graph.tensors[narrow->id].shape != graph.tensors[guarded->id].shape ||
         needed.low < held.low || needed.high > held.high)
       return {};
+    if (isForMaximum)
+      zero = pool.number(i32, held.low);
     pad.stores[0].value = graph.load(narrow->id, guarded->indices,
                                      pool.op<TruncIOp>(zero, narrow->type));
     pad.result = graph.addTensor(narrow->type, pad.extents);
@@ -166,12 +191,58 @@ void multiplyLevelsOf(Graph &graph, Stage &stage, std::vector<Stage> &before,
           {whole, pool.op<MulIOp>({factors[0].level, factors[1].level})})};
 }
 
+/// A positive scale keeps the order, so the bytes themselves are compared.
+void compareLevelsOf(Graph &graph, Stage &stage, std::vector<Stage> &before,
+                     const DenseMap<TensorId, size_t> &positions) {
+  std::optional<Reduction> maximum = matchReduction(stage);
+  if (!maximum || !maximum->combine->is<MaximumFOp>() ||
+      !maximum->term->type.isF32() ||
+      llvm::any_of(ArrayRef(stage.extents).drop_front(stage.parallelLoops),
+                   [](const Index &taps) { return taps.bounds().low < 1; }))
+    return;
+  LevelFinder finder(graph, stage, before, positions);
+  finder.isForMaximum = true;
+  Scaled term = finder.find(maximum->term);
+  if (!term.level || !term.scale)
+    return;
+  Expr wide = term.level->is<SubIOp>() ? term.level->operands[0] : term.level;
+  KnownValues known{graph, before, stage};
+  if (!wide->is<ExtSIOp, ExtUIOp>() || !wide->operands[0]->type.isInteger(8) ||
+      (wide != term.level &&
+       !loopsUsed(stage, term.level->operands[1]).empty()) ||
+      known.rangeOf(term.level).low == INT32_MIN ||
+      !known.forEachRun(term.scale, 0,
+                        [](ArrayRef<int64_t>, ArrayRef<double> scales) {
+                          return llvm::all_of(scales, [](double scale) {
+                            return scale > 0 && std::isfinite(scale);
+                          });
+                        }))
+    return;
+
+  ExprPool &pool = graph.pool;
+  Expr narrow = wide->operands[0],
+       running = pool.leaf(ExprNode::Accumulator, narrow->type, 0);
+  Expr real = pool.op<MulFOp>(
+      {pool.op<SIToFPOp>(pool.replace(term.level, narrow, running),
+                         maximum->term->type),
+       term.scale});
+  Expr &value = stage.stores[0].value;
+  value = pool.replace(value, maximum->running,
+                       pool.op<MaximumFOp>({stage.accumulators[0].init, real}));
+  stage.accumulators[0] =
+      wide->is<ExtSIOp>() ? Accumulator{pool.number(narrow->type, INT8_MIN),
+                                        pool.op<MaxSIOp>({running, narrow})}
+                          : Accumulator{pool.number(narrow->type, 0),
+                                        pool.op<MaxUIOp>({running, narrow})};
+}
+
 } // namespace
 
-void multiplyLevels(Graph &graph) {
+void computeOnLevels(Graph &graph) {
   DenseMap<TensorId, size_t> positions;
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
     multiplyLevelsOf(graph, stage, before, positions);
+    compareLevelsOf(graph, stage, before, positions);
     positions[stage.result] = before.size();
   });
 }

@@ -6,7 +6,8 @@
 namespace tw {
 
 /// Where both factors of a float product are small integers times a scale, the
-/// integers are summed, exactly, and the scales applied once.
-void multiplyLevels(Graph &graph);
+/// integers are summed, exactly, and the scales applied once. A maximum of such
+/// values compares the integers.
+void computeOnLevels(Graph &graph);
 
 } // namespace tw

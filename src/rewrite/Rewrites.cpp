@@ -14,7 +14,7 @@ namespace tw {
 ArrayRef<Rewrite> rewrites() {
   static constexpr Rewrite table[] = {
       {"sums", normaliseSums},
-      {"integers", multiplyLevels},
+      {"integers", computeOnLevels},
       {"inline", inlineProducers},
       {"split-reshapes", splitReshapedLoops},
       {"widen-sums", widenSums},

@@ -140,13 +140,17 @@ private:
                                           tensor.shape);
   }
 
-  /// A copy with zeros up to a whole word.
-  Expr padded(Expr load) {
+  SmallVector<Index, 4> inWholeWords(Expr load) const {
     SmallVector<Index, 4> shape = graph.tensors[load->id].shape;
     Index &extent = shape[*dimensionAlong(load->indices, loop)];
     extent = ceilDiv(extent, depth) * depth;
-    before.push_back(
-        graph.makeHelper(stage, "words", shape, [&](ArrayRef<Index> at) {
+    return shape;
+  }
+
+  /// A copy with zeros up to a whole word.
+  Expr padded(Expr load) {
+    before.push_back(graph.makeHelper(
+        stage, "words", inWholeWords(load), [&](ArrayRef<Index> at) {
           return graph.load(load->id, at, pool.number(load->type, 0));
         }));
     return graph.load(before.back().result, load->indices);
@@ -169,14 +173,16 @@ private:
     }
     if (isLaidOut)
       return value;
-    Expr image = slidingLoad(stage, value);
-    Expr load = image ? copyImage(value, image)
-                      : materialize(graph, stage, value,
-                                    loopsUsed(stage, value), "rows", before);
-    moveLoopInnermost(load);
-    if (isRagged())
-      moveLoopInnermost(load = padded(load));
-    return load;
+    if (Expr image = slidingLoad(stage, value))
+      value = copyImage(value, image);
+    else
+      value = materialize(graph, stage, value, loopsUsed(stage, value), "rows",
+                          before);
+    moveLoopInnermost(value);
+    if (isRagged() && !slidingLoad(stage, value))
+      value = padded(value);
+    moveLoopInnermost(value);
+    return value;
   }
 
   /// Its padding is done on the way.
@@ -186,12 +192,13 @@ private:
     bool takesOver = adaptable.contains(image->id) &&
                      !producer->storesWindow() &&
                      producer->stores[0].value->isGuarded();
+    Expr outside = isRagged() ? pool.number(image->type, 0) : nullptr;
     Stage copy = graph.makeHelper(
-        stage, "rows", graph.tensors[image->id].shape, [&](ArrayRef<Index> at) {
+        stage, "rows", inWholeWords(image), [&](ArrayRef<Index> at) {
           return pool.replace(value, image,
                               takesOver
                                   ? pool.atLoops(producer->stores[0].value, at)
-                                  : graph.load(image->id, at));
+                                  : graph.load(image->id, at, outside));
         });
     return graph.load(before.emplace_back(std::move(copy)).result,
                       image->indices);

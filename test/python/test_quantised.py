@@ -43,6 +43,14 @@ def test_quantised_graphs_stay_in_integers(per_channel, tmp_path):
     agrees(model, steps=1)
 
 
+@pytest.mark.parametrize("kind", ["uint8", "int8"])
+def test_maximum_pooling_compares_bytes(kind, tmp_path):
+    nodes = "real = DequantizeLinear(x, s, z)\ny = MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(real)"
+    model = build(f"{kind}[1, 40, 11, 8] x", nodes, s=0.3, z=np.array(100, kind))
+    assert f"max{kind[0].replace('i', 's')}i(a0" in explain(model, tmp_path, "--print-after=integers")
+    agrees(model, {}, {"x": np.full((1, 40, 11, 8), np.iinfo(kind).min)})
+
+
 @pytest.mark.parametrize("shift, instruction", [(0, "pmaddwd"), (1, "pmaddubsw")])
 def test_the_saturating_instruction_needs_weights_that_allow_it(shift, instruction, tmp_path):
     model = build("uint8[8, 64] a", "y = MatMulInteger(a, b)", b=whole("int8", 64, 32) >> shift)
