@@ -229,3 +229,9 @@ def test_random_numbers_follow_their_seed_and_distribution():
     assert (first.mean(), first.std()) == pytest.approx((2, 3), abs=0.08)
     assert (uniform.min(), uniform.mean(), uniform.max()) == pytest.approx((-1, 1, 3), abs=0.03)
     assert (coins.mean(), classes.mean()) == pytest.approx((0.3, 0.8), abs=0.015)
+
+
+@pytest.mark.parametrize("length, count", [(56, 50), (300, 1), (300, 17), ("n", 5)])
+def test_top_elements_with_ties(length, count):
+    nodes = "whole = Floor(x)\na, b = TopK(whole, k)\nc, d = TopK<largest=0>(whole, k)"
+    agrees(build(f"float[3, {length}] x", nodes, "a, b, c, d", k=[count]), {"n": 5}, {"n": 40})
