@@ -1,11 +1,13 @@
 #include "check/Check.h"
 #include "check/Judge.h"
+#include "check/Layers.h"
 #include "execute/Executable.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "reader/Entry.h"
 #include "support/Diagnostics.h"
 #include "support/Ops.h"
 #include "llvm/Support/FormatVariadic.h"
+#include <numbers>
 
 namespace tw {
 namespace {
@@ -93,19 +95,9 @@ std::vector<Probe> addProbes(func::FuncOp function, const Report &report) {
       probes.push_back({found->second, &op});
     }
   }
-  Operation *exit = function.front().getTerminator();
-  exit->insertOperands(0, returned);
-  function.removeResAttrsAttr();
-  function.setType(FunctionType::get(function.getContext(),
-                                     function.getArgumentTypes(),
-                                     exit->getOperandTypes()));
+  returnFirst(function, returned);
   return probes;
 }
-
-struct Culprit {
-  Location place;
-  std::string kernel, difference;
-};
 
 /// The first kernel whose result differs when every kernel's is returned.
 std::optional<Culprit> findCulprit(ModuleOp module, const Report &report,
@@ -143,19 +135,43 @@ Location placeOf(func::FuncOp function, size_t output) {
   return function.getLoc();
 }
 
-/// Fills in `result`, and gives the first output that differs.
+/// Fills in `result`, and gives the first output that differs. Where a layer is
+/// to blame, that is `culprit`.
 std::optional<size_t> judgeAll(Judge &judge, ArrayRef<Array> found,
-                               CheckResult &result) {
+                               ProbedRun runProbed, CheckResult &result,
+                               std::optional<Culprit> &culprit) {
+  std::optional<LayerVerdict> layers;
   for (auto [output, array] : llvm::enumerate(found)) {
-    std::optional<Agreement> agreement = judge.judge(output, array);
+    bool isFar = !judge.isWithinTolerance(output, array);
+    if (isFar && !layers)
+      layers = judgeLayers(judge, found, runProbed);
+    std::optional<Agreement> agreement;
+    if (!isFar || !(layers->culprit || layers->outputs.contains(output)))
+      agreement = judge.judge(output, array);
+    else if (!layers->culprit && layers->outputs[output])
+      agreement = {.error = compare(array, judge.reference(output), 0).error,
+                   .isByLayers = true};
     if (!agreement) {
       result.verdict = Verdict::Differs;
+      culprit = layers->culprit;
       return output;
     }
     result.outputs.push_back(*agreement);
     result.tolerance = std::max(result.tolerance, judge.toleranceOf(output));
   }
   return std::nullopt;
+}
+
+void reportDifference(Location place, const std::string &summary,
+                      const std::optional<Culprit> &culprit) {
+  if (!culprit) {
+    emitError(place, summary);
+    return;
+  }
+  InFlightDiagnostic error = emitError(culprit->place);
+  error << culprit->name
+        << " is the first that differs: " << culprit->difference;
+  error.attachNote() << summary;
 }
 
 void judgePrinted(Judge &judge, ArrayRef<double> numbers, func::FuncOp function,
@@ -172,10 +188,47 @@ void judgePrinted(Judge &judge, ArrayRef<double> numbers, func::FuncOp function,
   }
 }
 
+/// What a user loses by `options`' rounded weights. Without a tolerance, only
+/// an answer of which less is left than is lost counts as wrong.
+void measureLoss(ModuleOp module, Judge &judge, const CheckOptions &options,
+                 CheckResult &result) {
+  constexpr double ruinous = std::numbers::sqrt2 / 2;
+  FailureOr<Compiled> compiled = compileCopy(module, options);
+  if (failed(compiled)) {
+    result.verdict = Verdict::Refused;
+    return;
+  }
+  std::vector<double> printed;
+  llvm::Expected<std::vector<Array>> found =
+      run(*compiled, judge.arguments, printed);
+  if (!found) {
+    result.verdict = Verdict::Differs;
+    emitError(judge.function.getLoc())
+        << "the program failed with rounded weights: "
+        << toString(found.takeError());
+    return;
+  }
+  for (auto [output, array] : llvm::enumerate(*found)) {
+    Loss loss = result.losses.emplace_back(judge.lossOf(output, array));
+    if (options.tolerance ? loss.error <= options.tolerance
+                          : loss.isInteger || loss.distance < ruinous)
+      continue;
+    result.verdict = Verdict::Differs;
+    emitError(placeOf(judge.function, output))
+        << outputName(compiled->signature, output) << " loses too much with "
+        << options.compile.weights
+        << " weights: " << judge.describe(output, array);
+    return;
+  }
+}
+
 } // namespace
 
 CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
-                          const CheckOptions &options) {
+                          const CheckOptions &given) {
+  // Exact weights come first, so that no fault can hide behind a loss.
+  CheckOptions options = given;
+  options.compile.weights = CompileOptions().weights;
   FailureOr<Compiled> compiled = compileCopy(module, options);
   if (failed(compiled))
     return {Verdict::Refused};
@@ -193,26 +246,32 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
         << toString(found.takeError());
     return {Verdict::Differs};
   }
-  std::optional<size_t> output = judgeAll(judge, *found, result);
+  auto runProbed = [&]() -> std::optional<std::vector<Array>> {
+    OwningOpRef<ModuleOp> copy = withLayersReturned(function);
+    FailureOr<Compiled> probed = compileCopy(*copy, options);
+    std::vector<double> ignored;
+    if (failed(probed))
+      return std::nullopt;
+    return llvm::expectedToOptional(run(*probed, arguments, ignored));
+  };
+  std::optional<Culprit> culprit;
+  std::optional<size_t> output =
+      judgeAll(judge, *found, runProbed, result, culprit);
   if (!output) {
     judgePrinted(judge, printed, function, "the interpreter's", result);
+    if (result.verdict == Verdict::Agrees &&
+        given.compile.weights != options.compile.weights)
+      measureLoss(module, judge, given, result);
     return result;
   }
 
-  std::string summary = outputName(compiled->signature, *output) +
-                        " differs from the interpreter's: " +
-                        judge.describe(*output, (*found)[*output]);
-  std::optional<Culprit> culprit;
-  if (options.findKernel)
+  if (options.findKernel && !culprit)
     culprit = findCulprit(module, compiled->report, arguments, options);
-  if (!culprit) {
-    emitError(placeOf(function, *output), summary);
-    return result;
-  }
-  InFlightDiagnostic error = emitError(culprit->place);
-  error << culprit->kernel
-        << " is the first that differs: " << culprit->difference;
-  error.attachNote() << summary;
+  reportDifference(placeOf(function, *output),
+                   outputName(compiled->signature, *output) +
+                       " differs from the interpreter's: " +
+                       judge.describe(*output, (*found)[*output]),
+                   culprit);
   return result;
 }
 
@@ -264,10 +323,25 @@ CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
       found.push_back(written ? other.reference(next).values : argument);
     next += written;
   }
-  if (std::optional<size_t> output = judgeAll(judge, found, result))
-    emitError(placeOf(*second, *output))
-        << outputName(*wanted, *output) << " differs from the first program's: "
-        << judge.describe(*output, found[*output]);
+  auto runProbed = [&]() -> std::optional<std::vector<Array>> {
+    OwningOpRef<ModuleOp> copy = withLayersReturned(*second);
+    FailureOr<Interpretation> probed =
+        interpret(*findEntry(*copy, options.compile.entry), arguments);
+    if (failed(probed))
+      return std::nullopt;
+    std::vector<Array> values;
+    for (const Reference &each : probed->outputs)
+      values.push_back(each.values);
+    return values;
+  };
+  std::optional<Culprit> culprit;
+  if (std::optional<size_t> output =
+          judgeAll(judge, found, runProbed, result, culprit))
+    reportDifference(placeOf(*second, *output),
+                     outputName(*wanted, *output) +
+                         " differs from the first program's: " +
+                         judge.describe(*output, found[*output]),
+                     culprit);
   else if (std::optional<std::vector<double>> printed = other.printedNumbers())
     judgePrinted(judge, *printed, *second, "the first program's", result);
   return result;

@@ -26,6 +26,19 @@ struct Agreement {
   bool illConditioned = false;
   /// Then it says little about the program.
   bool isAllNaN = false;
+  /// Whether it is over the tolerance, and passed because each quantised layer
+  /// is right for what the layers before it gave.
+  bool isByLayers = false;
+};
+
+/// What rounding the weights has cost one output.
+struct Loss {
+  /// As in `Agreement`.
+  double error = 0;
+  /// The root of the summed squares of the differences, over that of the
+  /// reference. For integers, the share of them that differ.
+  double distance = 0;
+  bool isInteger = false;
 };
 
 struct CheckResult {
@@ -43,6 +56,8 @@ struct CheckResult {
   std::vector<Agreement> outputs;
   /// The worst of the numbers that the program prints, if any were compared.
   std::optional<Agreement> printed;
+  /// Per output, where weights are rounded. `outputs` are those of exact ones.
+  std::vector<Loss> losses;
 };
 
 /// Compiles a copy of `module` and runs it beside the interpreter. Any verdict

@@ -20,6 +20,40 @@ bool isAllNaN(const Array &array) {
          });
 }
 
+bool isAllWhole(const Array &array) {
+  return llvm::all_of(llvm::seq(array.size()), [&](int64_t index) {
+    return array.real(index) == std::floor(array.real(index));
+  });
+}
+
+/// Infinite where shapes, infinities or NaNs disagree.
+struct Spread {
+  double largest = 0, squares = 0;
+};
+
+Spread spreadOf(const Array &found, const Array &wanted) {
+  if (found.shape() != wanted.shape())
+    return {INFINITY, INFINITY};
+  Spread spread;
+  for (int64_t index = 0; index < found.size(); ++index) {
+    double ours = found.real(index), theirs = wanted.real(index);
+    if (ours == theirs || (std::isnan(ours) && std::isnan(theirs)))
+      continue;
+    double gap = std::isnan(ours - theirs) ? INFINITY : std::abs(ours - theirs);
+    spread = {std::max(spread.largest, gap), spread.squares + gap * gap};
+  }
+  return spread;
+}
+
+/// Whether `found` is at most a little further from `wanted` than `other` is.
+bool straysLike(const Array &found, const Array &other, const Array &wanted) {
+  constexpr double leeway = 2;
+  Spread own = spreadOf(found, wanted), theirs = spreadOf(other, wanted);
+  return std::isfinite(theirs.largest) &&
+         own.squares <= leeway * leeway * theirs.squares &&
+         own.largest <= 2 * leeway * theirs.largest;
+}
+
 } // namespace
 
 Judge::Judge(func::FuncOp function, ArrayRef<Array> arguments,
@@ -73,14 +107,60 @@ std::optional<Agreement> Judge::judge(size_t output, const Array &found) {
          error <= leeway * ownError))
       return Agreement{error, /*illConditioned=*/true};
   }
-  if (options.tolerance || !makesCloseCalls(function))
-    return std::nullopt;
-  const Reference *down = variant(output, Precision::Wide, -1),
-                  *up = variant(output, Precision::Wide, 1);
-  if (down && up &&
-      followsCloseCalls(found, reference(output), {down, up}, tolerance))
+  if (!options.tolerance && makesCloseCalls(function) &&
+      isExplainedByCloseCalls(output, found, tolerance))
     return Agreement{error, /*illConditioned=*/true};
   return std::nullopt;
+}
+
+bool Judge::isWithinTolerance(size_t output, const Array &found) const {
+  return compare(found, reference(output), 0).error <= toleranceOf(output);
+}
+
+bool Judge::isRightLayer(size_t output, const Array &found) {
+  const Reference &wanted = reference(output);
+  // Floats that hold whole numbers are held to the standard of integers.
+  double tolerance = isAllWhole(wanted.values) ? 0 : toleranceOf(output);
+  if (compare(found, wanted, 0).error <= tolerance ||
+      isExplainedByCloseCalls(output, found, tolerance))
+    return true;
+  const Reference *own = variant(output, Precision::AsWritten, 0);
+  return own && (compare(found, *own, 0).error <= tolerance ||
+                 straysLike(found, own->values, wanted.values));
+}
+
+bool Judge::isWithinSpread(size_t output, const Array &found,
+                           const Array &right) {
+  const Array &wanted = reference(output).values;
+  return straysLike(found, right, wanted) ||
+         llvm::any_of(ArrayRef{-1, 1}, [&](int lean) {
+           const Reference *other = variant(output, Precision::Wide, lean);
+           return other && straysLike(found, other->values, wanted);
+         });
+}
+
+bool Judge::isExplainedByCloseCalls(size_t output, const Array &found,
+                                    double tolerance) {
+  const Reference *down = variant(output, Precision::Wide, -1),
+                  *up = variant(output, Precision::Wide, 1);
+  return down && up &&
+         followsCloseCalls(found, reference(output), {down, up}, tolerance);
+}
+
+Loss Judge::lossOf(size_t output, const Array &found) const {
+  const Array &wanted = reference(output).values;
+  Difference difference = compare(found, reference(output), 0);
+  if (!wanted.element().isFloat() && found.shape() == wanted.shape())
+    return {difference.error,
+            double(difference.beyond) /
+                double(std::max<int64_t>(found.size(), 1)),
+            /*isInteger=*/true};
+  double squares = 0;
+  for (int64_t index = 0; index < wanted.size(); ++index)
+    if (double value = wanted.real(index); std::isfinite(value))
+      squares += value * value;
+  return {difference.error,
+          std::sqrt(spreadOf(found, wanted).squares / (squares ? squares : 1))};
 }
 
 const Reference *Judge::variant(size_t output, Precision precision, int lean) {

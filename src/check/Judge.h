@@ -21,21 +21,33 @@ public:
 
   /// Nothing where `found` differs.
   std::optional<Agreement> judge(size_t output, const Array &found);
+  /// Whether `found` agrees without close calls or narrow types to excuse it.
+  bool isWithinTolerance(size_t output, const Array &found) const;
+  /// Stricter than `judge`, for whole numbers: one that is off in the program
+  /// as written does not excuse them all.
+  bool isRightLayer(size_t output, const Array &found);
+  /// Whether `found` strays about as far as `right` does, whose close calls
+  /// went their own way, or as far as the runs that lean.
+  bool isWithinSpread(size_t output, const Array &found, const Array &right);
+  Loss lossOf(size_t output, const Array &found) const;
   /// Says how `found` differs.
   std::string describe(size_t output, const Array &found) const;
   /// An error says how `numbers` differ. Nothing where none can be compared.
   llvm::Expected<std::optional<Agreement>>
   judgePrinted(ArrayRef<double> numbers);
 
+  func::FuncOp function;
+  ArrayRef<Array> arguments;
+  const CheckOptions &options;
+
 private:
+  bool isExplainedByCloseCalls(size_t output, const Array &found,
+                               double tolerance);
   FailureOr<Interpretation> interpretIn(Precision precision,
                                         int lean = 0) const;
   /// One output of the program as written, or leaning. Null where that faults.
   const Reference *variant(size_t output, Precision precision, int lean);
 
-  func::FuncOp function;
-  ArrayRef<Array> arguments;
-  const CheckOptions &options;
   bool allowUndefined;
   double widestTolerance;
   FailureOr<Interpretation> wide;

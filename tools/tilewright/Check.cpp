@@ -15,9 +15,22 @@ void report(StringRef name, const Agreement &agreement) {
     llvm::outs() << "some elements differ from f64's";
   if (agreement.illConditioned)
     llvm::outs() << ", as the program's own float types explain";
+  if (agreement.isByLayers)
+    llvm::outs() << ", from close calls in rounding; each layer is right for "
+                    "its own inputs";
   if (agreement.isAllNaN)
     llvm::outs() << ", but every element is NaN; give other inputs with -i";
   llvm::outs() << '\n';
+}
+
+void report(StringRef name, StringRef weights, const Loss &loss) {
+  llvm::outs() << name << " with " << weights << " weights: ";
+  if (loss.isInteger)
+    llvm::outs() << llvm::formatv("{0:P1} of the elements differ\n",
+                                  loss.distance);
+  else
+    llvm::outs() << llvm::formatv("loss {0:e1}, error {1:e1}\n", loss.distance,
+                                  loss.error);
 }
 
 } // namespace
@@ -60,6 +73,9 @@ Status checkCommand(CommandLine &line) {
   session.clearProgress();
   for (auto [output, agreement] : llvm::enumerate(result.outputs))
     report(outputName(program->signature, output), agreement);
+  for (auto [output, loss] : llvm::enumerate(result.losses))
+    report(outputName(program->signature, output), options.compile.weights,
+           loss);
   if (result.printed)
     report("printed numbers", *result.printed);
   if (result.outputs.empty() && !result.printed)
@@ -69,7 +85,10 @@ Status checkCommand(CommandLine &line) {
     llvm::outs() << llvm::formatv(
         "ok: {0} (tolerance {1:e1})\n",
         twoFiles ? "the programs agree"
-                 : "the compiled program agrees with the interpreter",
+        : result.losses.empty()
+            ? "the compiled program agrees with the interpreter"
+            : "with exact weights, the compiled program agrees with the "
+              "interpreter",
         result.tolerance);
   return Done;
 }

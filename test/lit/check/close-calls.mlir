@@ -1,7 +1,7 @@
 // A sum that lands beside a half may round either way, but no other may.
 // RUN: sed 's/dense<0.3>/dense<0.30002>/' %s > %t.close.mlir
 // RUN: tilewright check %s %t.close.mlir --entry quantise | FileCheck %s --check-prefix=CLOSE
-// CLOSE: result 0: some elements differ from f64's, as the program's own float types explain
+// CLOSE: result 0: some elements differ from f64's, from close calls in rounding
 
 // RUN: sed 's/dense<0.3>/dense<0.301>/' %s > %t.scale.mlir
 // RUN: not tilewright check %s %t.scale.mlir --entry quantise 2>&1 | FileCheck %s
@@ -13,7 +13,7 @@
 // An exact half is no close call.
 // RUN: sed 's/math.roundeven/math.round/' %s > %t.away.mlir
 // RUN: not tilewright check %s %t.away.mlir --entry tie -i 2.5 2>&1 | FileCheck %s
-// CHECK: error: result 0 differs
+// CHECK: result 0 differs
 
 // RUN: tilewright check %s --entry assertion
 
