@@ -147,7 +147,8 @@ Value Builder::positionOf(Scalar coordinate) {
   refuseUnless(coordinate.type.isInteger(), "an index or extent is " +
                                                 nameOf(coordinate.type) +
                                                 ", not an integer");
-  Scalar wide = coordinate.to(i64);
+  // Twice as many positions of 32 bits fit in a vector.
+  Scalar wide = coordinate.type == i32 ? coordinate : coordinate.to(i64);
   return wide.index ? valueOf(*wide.index)
                     : emit("arith.index_cast", wide.value,
                            IndexType::get(location.getContext()));

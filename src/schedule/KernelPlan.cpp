@@ -26,6 +26,19 @@ Access accessOf(const Tensor &tensor, ArrayRef<Index> indices, bool clamped) {
           SmallVector<Index, 4>(indices.size(), 1), clamped};
 }
 
+/// A gather may read anywhere along the dimensions that are not just loops.
+Access gatherAccess(const Stage &stage, Expr gather, const Tensor &tensor) {
+  Access access{SmallVector<Index, 4>(tensor.shape.size()), tensor.shape,
+                tensor.shape};
+  for (auto [dimension, operand] : llvm::enumerate(gather->operands))
+    if (operand->kind == ExprNode::Position && !stage.storesWindow())
+      if (int loop = operand->indices[0].asVariable().value_or(-1);
+          loop >= 0 && stage.extents[loop] == tensor.shape[dimension])
+        access.indices[dimension] = operand->indices[0],
+        access.window[dimension] = 1;
+  return access;
+}
+
 void collectBounds(const Index &index, std::map<int, Bounds> &variables) {
   for (const Index::Term &term : index.terms())
     for (const auto &atom : term.atoms) {
@@ -90,8 +103,7 @@ KernelNodes describeStages(const Graph &graph, ArrayRef<unsigned> stages) {
       bool clamped = read->isGuarded() || stage.isClipped(read->indices);
       Access access = accessOf(tensor, read->indices, clamped);
       if (read->kind == ExprNode::Gather)
-        access = {SmallVector<Index, 4>(tensor.shape.size()), tensor.shape,
-                  tensor.shape};
+        access = gatherAccess(stage, read, tensor);
       if (read->type != tensor.element)
         access.window[tensor.layout.axes.back().dimension] =
             storageBytes(read->type) / tensor.elementBytes();
