@@ -23,6 +23,12 @@ Evaluator::Evaluator(KernelContext &context, const Stage &source)
   context.graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
     if (node.isGuarded())
       node.checks = checksNeeded(node.id, node.indices);
+    if (node.kind == ExprNode::Gather)
+      node.checks = checksNeeded(
+          node.id, llvm::map_to_vector(node.operands, [](Expr operand) {
+            return operand->kind == ExprNode::Position ? operand->indices[0]
+                                                       : -1;
+          }));
     return nullptr;
   });
 }
@@ -198,8 +204,8 @@ Value Evaluator::gather(Expr node, const Lanes &lanes) {
     Index last = max(shape[dimension] - 1, 0);
     if (operand->kind == ExprNode::Position) {
       const Index &index = operand->indices[0];
-      bool isInside = provablyAtMost(0, index) &&
-                      provablyAtMost(index + 1, shape[dimension]);
+      bool isInside = !(node->checks >> 2 * dimension & 3) ||
+                      (provablyAtMost(0, index) && provablyAtMost(index, last));
       indices[dimension] = isInside ? index : max(min(index, last), 0);
       continue;
     }

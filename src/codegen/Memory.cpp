@@ -167,8 +167,8 @@ Value Memory::loadContiguous(Value pointer, Type stored, const Lanes &lanes,
                                       alignment);
 }
 
-/// Null unless the lanes lie at known, short distances from each other. Only
-/// what lies between two of them is read.
+/// Null unless the lanes lie in a few short runs, at known distances. Only what
+/// lies between two lanes of a run is read.
 Value Memory::loadNearby(const Buffer &buffer, Type stored,
                          const Index &address, const Lanes &lanes) {
   constexpr int64_t longestStride = 4;
@@ -179,31 +179,39 @@ Value Memory::loadNearby(const Buffer &buffer, Type stored,
   SmallVector<int64_t> offsets;
   for (int64_t lane = 0; lane < active; ++lane) {
     std::optional<int64_t> offset = (inLane(address, lane) - first).constant();
-    if (!offset || std::abs(*offset) > longestStride * active)
+    if (!offset)
       return nullptr;
     offsets.push_back(*offset);
   }
-  int64_t low = *llvm::min_element(offsets),
-          span = *llvm::max_element(offsets) + 1 - low;
-  int64_t piece =
-              std::min<int64_t>(lanes.width, llvm::bit_floor(uint64_t(span))),
-          pieces = llvm::divideCeil(span, piece), bytes = storageBytes(stored);
-  if (2 * pieces > active)
+  SmallVector<Bounds> runs;
+  for (int64_t offset : std::set(offsets.begin(), offsets.end()))
+    if (runs.empty() || offset - runs.back().high > longestStride)
+      runs.push_back({offset, offset});
+    else
+      runs.back().high = offset;
+
+  int64_t piece = lanes.width, bytes = storageBytes(stored);
+  for (Bounds run : runs)
+    piece = std::min<int64_t>(
+        piece, llvm::bit_floor(uint64_t(run.high + 1 - run.low)));
+  // A run's last piece overlaps the one before it.
+  SmallVector<int64_t> starts;
+  for (Bounds run : runs)
+    for (int64_t start = run.low; start <= run.high; start += piece)
+      starts.push_back(std::min(start, run.high + 1 - piece));
+  if (2 * int64_t(starts.size()) > active)
     return nullptr;
-  // The last piece overlaps the one before it.
-  auto startOf = [&](int64_t number) {
-    return std::min(number * piece, span - piece);
-  };
   Values parts;
-  for (int64_t number = 0; number < pieces; ++number)
+  for (int64_t start : starts)
     parts.push_back(e.create<LLVM::LoadOp>(
         VectorType::get(piece, stored),
-        e.pointer(buffer.base, first + low + startOf(number), bytes), bytes));
-  parts.resize(llvm::PowerOf2Ceil(pieces), Value(parts.back()));
+        e.pointer(buffer.base, first + start, bytes), bytes));
+  parts.resize(llvm::PowerOf2Ceil(parts.size()), Value(parts.back()));
   Value all = concatenate(parts);
   return shuffle(all, all, lanes.width, [&](int64_t lane) {
-    int64_t at = offsets[std::min(lane, active - 1)] - low, number = at / piece;
-    return number * piece + at - startOf(number);
+    int64_t offset = offsets[std::min(lane, active - 1)];
+    int64_t number = llvm::upper_bound(starts, offset) - starts.begin() - 1;
+    return number * piece + offset - starts[number];
   });
 }
 

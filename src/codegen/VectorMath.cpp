@@ -49,10 +49,14 @@ std::optional<Real> simplePower(Real x, Expr exponent) {
   auto real = dyn_cast<FloatAttr>(exponent->value);
   double y = real ? real.getValueAsDouble()
                   : double(cast<IntegerAttr>(exponent->value).getInt());
-  if (std::abs(y) == 0.5) {
+  if (llvm::is_contained({0.25, 0.5, 0.75}, std::abs(y)) || y == 1.5) {
     // Unlike the square root, a power of -0 or of -infinity is not negative.
     Real root = select(x == -INFINITY, INFINITY, abs(sqrt(x)));
-    return y > 0 ? root : 1 / root;
+    Real power = y == 1.5              ? abs(x) * root
+                 : std::abs(y) == 0.5  ? root
+                 : std::abs(y) == 0.25 ? sqrt(root)
+                                       : root * sqrt(root);
+    return y > 0 ? power : 1 / power;
   }
   if (y == -1)
     return 1 / x;

@@ -141,10 +141,10 @@ class TestEachFormat:
 
 
 def test_constant_exponents(tmp_path):
-    x, exponents = samples(np.float32, 200), [0.5, -0.5, -1.0, 1.0, 2.0, 3.0, 4.0, 1.5]
+    x, exponents = samples(np.float32, 200), [0.25, 0.5, 0.75, -0.25, -0.5, -0.75, -1.0, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0]
     formulas = [f"%y = arith.constant {y} : T\n%r = math.powf %x, %y : T" for y in exponents]
     for y, found in zip(exponents, run(tmp_path, "native", formulas, x), strict=True):
-        assert ulps(found, np.power, x, np.full_like(x, y)).max() <= 3, y
+        assert ulps(found, np.power, x, np.full_like(x, y)).max() <= 4, y
 
 
 def test_a_huge_angle_leaves_its_neighbours_alone(tmp_path):

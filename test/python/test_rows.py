@@ -29,6 +29,14 @@ def test_resampling(shape):
     agrees(side_by_side(f"float[{shape}] x", ops, **scales), *({"w": width} for width in widths), tolerance=1e-4)
 
 
+def test_strided_and_interleaved_rows():
+    ops = [f'DepthToSpace<blocksize={block}, mode="{mode}">(x)' for block in (2, 4) for mode in ("DCR", "CRD")]
+    ops += [f"Slice(x, zero, end, last, {step})" for step in ("two", "three")] + ["Slice(x, last, start, last, last)"]
+    constants = {"zero": [0], "two": [2], "three": [3], "end": [99], "last": [-1], "start": [-99]}
+    for element in ("float", "double", "uint8"):
+        agrees(side_by_side(f"{element}[1,16,3,43] x", ops, **constants))
+
+
 def test_positions_near_and_far():
     ours = session(build("float[3,w] x, int32[k] at", "y = Gather<axis=1>(x, at)"))
     for width in (1, 5, 8, 16, 50):
