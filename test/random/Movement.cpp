@@ -1,5 +1,5 @@
 // Steps that move elements, and the choice among all steps.
-#include "Writer.h"
+#include "Formula.h"
 
 namespace tw::random {
 namespace {
@@ -240,6 +240,50 @@ void addGather(Writer &writer) {
       })[0]);
 }
 
+/// Reads each row at computed positions: with a repeated or reflected border,
+/// or resampled by a table of 32-bit positions.
+void addResampling(Writer &writer) {
+  Var source = writer.source(2);
+  Extent width = source.shape[1];
+  if (width.size == 0 || writer.buffers)
+    return;
+  int64_t kind = writer.choose.below(3), border = writer.choose.between(1, 20),
+          step = writer.choose.between(1, 12);
+  Var result = writer.allocate(
+      {source.shape[0], writer.derived(width, format("d0 + {0}", 2 * border),
+                                       width.size + 2 * border)},
+      source.element);
+  Formula index{writer, "index"}, narrow{writer, "i32"};
+  auto compute = [&](ArrayRef<string> in) {
+    auto number = [&](int64_t value) { return writer.index(value); };
+    string last = index.op("arith.subi", {writer.index(width), number(1)});
+    string at = index.op("arith.subi", {writer.define("linalg.index 1 : index"),
+                                        number(border)});
+    if (kind == 1)
+      at = index.op("arith.maxsi",
+                    {at, index.op("arith.subi", {number(0), at})});
+    if (kind == 2)
+      at = index.op("arith.divsi",
+                    {index.op("arith.muli", {at, number(step)}), number(8)});
+    at = index.op("arith.minsi",
+                  {index.op("arith.maxsi", {at, number(0)}), last});
+    if (kind == 2)
+      at = narrow.cast("index_cast",
+                       index.cast("index_cast", at, "index", "i32"), "i32",
+                       "index");
+    string row = writer.define("linalg.index 0 : index");
+    string read =
+        writer.define(format("tensor.extract {0}[{1}, {2}] : {3}", source.name,
+                             row, at, writer.type(source)));
+    return std::vector{Formula{writer, source.element}.binary(read, in[0])};
+  };
+  writer.keep(writer.generic(writer.operand({source.shape[0]}, source.element),
+                             result,
+                             {affineMap(2, ArrayRef<int64_t>{0}),
+                              affineMap(2, ArrayRef<int64_t>{0, 1})},
+                             {false, false}, compute)[0]);
+}
+
 } // namespace
 
 Var padded(Writer &writer, const Var &source, ArrayRef<int64_t> low,
@@ -278,8 +322,8 @@ void addStep(Writer &writer) {
                          addGather})(writer);
   else
     writer.choose.among({addPad, addPad, addSlice, addInsertion, addReshape,
-                         addReshape, addConcat, addPack, addPack,
-                         addGather})(writer);
+                         addReshape, addConcat, addPack, addPack, addGather,
+                         addResampling})(writer);
 }
 
 } // namespace tw::random

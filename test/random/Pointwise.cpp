@@ -29,7 +29,9 @@ void addOddMap(Writer &writer) {
     } else if (kind == 4) {
       pattern = "d{0} + 1", extent = size - 1;
     } else if (kind == 5) {
-      pattern = "d{0} * 2", extent = (size + 1) / 2;
+      int64_t stride = writer.choose.between(2, 4);
+      pattern = std::array{"d{0} * 2", "d{0} * 3", "d{0} * 4"}[stride - 2];
+      extent = (size + stride - 1) / stride;
     } else if (kind == 6) {
       pattern = "d{0} floordiv 2", extent = 2 * size - 1;
     } else {
@@ -193,12 +195,48 @@ void addFormula(Writer &writer) {
     writer.keep(result);
 }
 
+/// Stores each value that is carried along one axis, from before or after its
+/// update. Not all updates may be reordered.
+void addScan(Writer &writer) {
+  Choices &choose = writer.choose;
+  Var source = writer.source();
+  int64_t rank = source.rank();
+  if (rank == 0)
+    return addFormula(writer);
+  int64_t axis = rank - 1 - choose.below(rank);
+  SmallVector<int64_t> kept = identity(rank);
+  kept.erase(kept.begin() + axis);
+  std::vector<bool> reduces(rank);
+  reduces[axis] = true;
+  bool narrow = source.element == "f16" || source.element == "bf16";
+  string combine =
+      !source.isFloat()
+          ? choose.among({"addi", "maxsi", "xori", "muli", "subi"})
+      : narrow ? choose.among({"maximumf", "minnumf"})
+               : choose.among({"addf", "addf", "maximumf", "minnumf", "subf"});
+  Formula formula{writer, source.element};
+  string whole = affineMap(rank, identity(rank));
+  Var carried =
+      writer.accumulator(select(source.shape, kept), source.element, source);
+  Var running =
+      writer.destination(source.shape, source.element, {source, carried});
+  auto compute = [&](ArrayRef<string> in) {
+    string term = choose.oneIn(3) ? formula.unary(in[0]) : in[0];
+    string next = formula.op("arith." + combine, {in[1], term});
+    return std::vector{next, choose.oneIn(3) ? in[1] : next};
+  };
+  for (const Var &result :
+       writer.generic(source, {carried, running},
+                      {whole, affineMap(rank, kept), whole}, reduces, compute))
+    writer.keep(result);
+}
+
 } // namespace
 
 void addElementwise(Writer &writer) {
   writer.choose.among({addFormula, addFormula, addFormula, addFormula, addNamed,
-                       addNamed, addOddMap, addOddMap, addCast,
-                       addPartialWrite})(writer);
+                       addNamed, addOddMap, addOddMap, addCast, addPartialWrite,
+                       addScan})(writer);
 }
 
 void addReduction(Writer &writer) {
