@@ -93,17 +93,57 @@ Tensor sampleGrid(Builder &b, const Tensor &image, const Tensor &grid,
   ArrayRef<Index> size = grid.shape.drop_front().drop_back();
   b.requireShape(grid, joined(joined(image.shape[0], size), Index(axes)),
                  "its grid");
-  return b.compute(joined(image.shape.take_front(2), size), [&](At at) {
+  ArrayRef<Index> pixels = image.shape.drop_front(2);
+  auto tapsAt = [&](At at) {
     SmallVector<Taps, 3> taps;
-    for (auto [axis, extent] : llvm::enumerate(image.shape.drop_front(2))) {
-      Point place =
-          joined(joined(at[0], at.drop_front(2)), b.integer(axes - 1 - axis));
-      Scalar x = b.read(grid, place).wide() + 1;
+    for (auto [axis, extent] : llvm::enumerate(pixels)) {
+      Scalar x =
+          b.read(grid, joined(at, b.integer(axes - 1 - axis))).wide() + 1;
       x = alignsCorners ? x / 2 * (extent - 1) : (x * extent - 1) / 2;
       taps.push_back(
           tapsAround(x, extent, interpolation, outside, alignsCorners));
     }
-    return blend(b, image, at.take_front(2), taps).to(image.element);
+    return taps;
+  };
+  Shape places = joined(image.shape[0], size),
+        shape = inserted(places, 1, image.shape[1]);
+  constexpr int64_t fewChannels = 3;
+  if (interpolation != Interpolation::Linear || axes != 2 ||
+      b.extents.provesAtMost(image.shape[1], fewChannels))
+    return b.compute(shape, [&](At at) {
+      return blend(b, image, at.take_front(2), tapsAt(without(at, 1)))
+          .to(image.element);
+    });
+
+  // The channels share each corner's weight and its offset, which is -1
+  // outside.
+  b.requireAtMost(product(pixels), INT32_MAX, "its image is too large");
+  Tensors offsets, weights;
+  for (int corner = 0; corner < 4; ++corner) {
+    auto table = [&](function_ref<Scalar(Tap, Tap)> entry) {
+      return b.compute(places, [&](At at) {
+        SmallVector<Taps, 3> taps = tapsAt(at);
+        return entry(taps[0][corner / 2], taps[1][corner % 2]);
+      });
+    };
+    offsets.push_back(table([&](Tap y, Tap x) {
+      return select(y.counts & x.counts, y.position * pixels[1] + x.position,
+                    -1)
+          .to(b.i32);
+    }));
+    weights.push_back(table([](Tap y, Tap x) { return y.weight * x.weight; }));
+  }
+  Tensor flat =
+      reshape(b, image, joined(image.shape.take_front(2), product(pixels)));
+  return b.compute(shape, [&](At at) {
+    Scalar total;
+    for (auto [offset, weight] : llvm::zip_equal(offsets, weights)) {
+      Scalar where = b.read(offset, without(at, 1));
+      Scalar v = b.read(flat, {at[0], at[1], max(where, 0)}).wide();
+      v = select(where < 0, 0, v * b.read(weight, without(at, 1)).to(v.type));
+      total = total.builder ? total + v : v;
+    }
+    return total.to(image.element);
   });
 }
 

@@ -29,6 +29,12 @@ def test_resampling(shape):
     agrees(side_by_side(f"float[{shape}] x", ops, **scales), *({"w": width} for width in widths), tolerance=1e-4)
 
 
+def test_channels_share_the_taps_of_a_grid():
+    ops = [f'GridSample<padding_mode="{mode}">(x, grid)' for mode in ("zeros", "border", "reflection")]
+    model = side_by_side("float[2,5,h,w] x, float[2,7,19,2] grid", ops)
+    agrees(model, {"h": 9, "w": 13}, {"h": 1, "w": 3}, tolerance=1e-4)
+
+
 def test_strided_and_interleaved_rows():
     ops = [f'DepthToSpace<blocksize={block}, mode="{mode}">(x)' for block in (2, 4) for mode in ("DCR", "CRD")]
     ops += [f"Slice(x, zero, end, last, {step})" for step in ("two", "three")] + ["Slice(x, last, start, last, last)"]
