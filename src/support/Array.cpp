@@ -3,6 +3,7 @@
 #include "support/Limits.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Alignment.h"
 #include "llvm/Support/Format.h"
 #include <bit>
 #include <cmath>
@@ -86,11 +87,15 @@ llvm::Expected<Array> Array::allocate(Element element,
   constexpr int64_t alwaysAllowed = 16 << 20;
   std::optional<int64_t> bytes = checkedProduct(shape, element.bytes);
   void *data = nullptr;
+  // glibc reuses a large block from malloc, but maps an aligned one afresh each
+  // time, and its page faults take longer than most kernels.
   if (bytes && (*bytes <= alwaysAllowed || *bytes <= limits::memoryBytes()))
-    data = std::aligned_alloc(64, llvm::alignTo(*bytes + 1, 64));
+    data = std::malloc(llvm::alignTo(*bytes + 1, 64) + 64);
   if (!data)
     return noMemory(element, shape);
-  Array array = borrow(element, shape, data);
+  Array array = borrow(element, shape,
+                       static_cast<char *>(data) +
+                           llvm::offsetToAlignedAddr(data, llvm::Align(64)));
   array.owner.reset(data, std::free);
   return array;
 }
