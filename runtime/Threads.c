@@ -42,16 +42,22 @@ static void runTasks(void *argument, int own) {
   const Team *team = argument;
   Job job = team->job;
   int size = team->size;
-  void *scratch = team->members[own].scratch;
   /* Taking a task waits for all earlier stores, so small ones go in batches. */
   int64_t batch = 1 + job.tasks / size / 32, previous = -1;
-  for (int turn = 0; turn < size; ++turn) {
-    Member *owner = &team->members[(own + turn) % size];
-    for (int64_t first;
-         (first = atomic_fetch_add(&owner->nextTask, batch)) < owner->endTask;)
-      for (int64_t task = first; task < first + batch && task < owner->endTask;
-           previous = task++)
-        job.kernel(job.slots, scratch, task, previous);
+  /* Written before it is read, a share moves between caches only once. */
+  Member *owner = &team->members[own];
+  int64_t first = atomic_fetch_add(&owner->nextTask, batch);
+  void *scratch = owner->scratch;
+  for (int turn = 0;; first = atomic_fetch_add(&owner->nextTask, batch)) {
+    int64_t end = owner->endTask;
+    for (int64_t task = first; task < first + batch && task < end;
+         previous = task++)
+      job.kernel(job.slots, scratch, task, previous);
+    if (first + batch < end)
+      continue;
+    if (++turn == size)
+      return;
+    owner = &team->members[(own + turn) % size];
   }
 }
 
