@@ -1,5 +1,5 @@
 // Calls, loops and conditions, and the affine ops that compute indices.
-#include "interpreter/Machine.h"
+#include "interpreter/Runner.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -13,22 +13,9 @@ namespace tw::interpreter {
 namespace {
 
 Data call(Machine &machine, func::FuncOp callee, CallOpInterface op) {
-  OperandRange arguments = op.getArgOperands();
-  if (!callee.isExternal())
-    return machine.call(callee, machine.take(arguments));
-  // mlir-runner's library prints and reads the clock.
-  StringRef name = callee.getName();
-  if (name.starts_with("print") && op->getNumResults() == 0) {
-    if (arguments.size() == 1 && !name.contains("Shape") &&
-        name != "printFlops")
-      machine.print(arguments[0]);
-    return {};
-  }
-  if ((name == "rtclock" || name == "nanoTime") && op->getNumResults() == 1) {
-    machine.hasReadClock = true;
-    return Data(1);
-  }
-  fault("calls '" + name + "', which is not defined");
+  return callee.isExternal()
+             ? callRunner(machine, callee.getName(), op)
+             : machine.call(callee, machine.take(op.getArgOperands()));
 }
 
 func::FuncOp functionNamed(Machine &machine, Operation *user,

@@ -19,7 +19,10 @@ constexpr StringLiteral acceptedDialects[] = {
 
 /// The functions of mlir-runner's support libraries that the runtime has.
 bool isRunnerFunction(StringRef name) {
-  return llvm::Regex("^(printMemref(Shape)?(B?F16|F32|F64|I8|I16|I32|I64|Ind)|"
+  return llvm::Regex("^((printMemref(Shape)?|verifyMemRef)"
+                     "(B?F16|[FC]32|[FC]64|I8|I16|I32|I64|Ind)|"
+                     "printMemref([0-4]dF32|1d(F64|C32|C64|I8|I32|I64|Ind)|"
+                     "Vector4x4xf32)|"
                      "print(I64|U64|F32|F64|Open|Close|Comma|Newline|Flops)|"
                      "rtclock|nanoTime)$")
       .match(name);

@@ -4,6 +4,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "reader/Tosa.h"
 #include "reader/Upgrade.h"
 #include "reader/Weights.h"
 #include "support/Diagnostics.h"
@@ -214,7 +215,7 @@ OwningOpRef<ModuleOp> readModule(MLIRContext &context, Source bytes) {
   OwningOpRef<ModuleOp> module = isBytecode(**source)
                                      ? readBytecode(context, std::move(*source))
                                      : readText(context, **source);
-  if (!module || failed(checkWeights(*module)))
+  if (!module || failed(checkWeights(*module)) || failed(lowerTosa(*module)))
     return nullptr;
   return module;
 }

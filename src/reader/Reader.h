@@ -9,7 +9,8 @@ namespace tw {
 
 /// Reads `bytes` as they were saved, upgrading earlier spellings where the file
 /// is not valid as it stands. Each op's location starts with its place in the
-/// file. Faults go to the context's diagnostic handler and give null.
+/// file. TOSA is lowered. Faults go to the context's diagnostic handler and
+/// give null.
 OwningOpRef<ModuleOp> readModule(MLIRContext &context, Source bytes);
 
 /// Reads `path`, or standard input for `-`.
