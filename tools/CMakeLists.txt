@@ -7,6 +7,10 @@ foreach(main ${mains})
   tilewright_use_core(${tool})
 endforeach()
 
+# By file, as some of their targets would bring in a second, static copy of MLIR.
+file(GLOB test_libraries ${LLVM_LIBRARY_DIR}/libMLIR*Test*.a)
+target_link_libraries(tilewright-opt PRIVATE ${test_libraries})
+
 add_library(TilewrightPlugin MODULE plugin/Plugin.cpp)
 tilewright_use_core(TilewrightPlugin)
 set_target_properties(TilewrightPlugin PROPERTIES PREFIX "")

@@ -60,11 +60,18 @@ bool Dependences::canRepeat(const Touch &earlier, const Touch &later) const {
                         : contains(later.box, earlier.box);
 }
 
-std::optional<std::string> Dependences::whyNot(ArrayRef<Touch> touches) {
-  for (const Touch &touch : touches) {
+std::optional<std::string> Dependences::whyNotPass(ArrayRef<Touch> touches) {
+  for (const Touch &touch : touches)
     for (const Touch *other : passed.near(touch.view.base))
       if (conflict(touch, *other))
-        return clash(touch, *other) + " before the loops start";
+        return clash(touch, *other);
+  return std::nullopt;
+}
+
+std::optional<std::string> Dependences::whyNot(ArrayRef<Touch> touches) {
+  for (const Touch &touch : touches) {
+    if (std::optional<std::string> reason = whyNotPass(touch))
+      return *reason + " before the loops start";
     for (const Touch *other : inside.near(touch.view.base))
       if (conflict(touch, *other) && !isAligned(touch, *other) &&
           !canRepeat(touch, *other))

@@ -34,6 +34,8 @@ public:
   void addObstacle(Operation *op, ArrayRef<Effect> effects);
   void addInside(ArrayRef<Touch> touches);
 
+  /// Why an op with these touches cannot move past the obstacles.
+  std::optional<std::string> whyNotPass(ArrayRef<Touch> touches);
   /// Why a producer with these touches cannot run before all that is inside.
   std::optional<std::string> whyNot(ArrayRef<Touch> touches);
   /// Whether the loops read nothing of the buffer beyond what `write` writes.

@@ -209,7 +209,9 @@ Index Symbols::of(OpFoldResult integer) {
 }
 
 Box Symbols::boxOf(OffsetSizeAndStrideOpInterface slice) {
-  Access access{{}, shape(slice->getOperand(0))};
+  bool inserts =
+      isa<tensor::InsertSliceOp, tensor::ParallelInsertSliceOp>(*slice);
+  Access access{{}, shape(slice->getOperand(inserts))};
   Box tile;
   for (auto [offset, size, stride] :
        llvm::zip_equal(slice.getMixedOffsets(), slice.getMixedSizes(),

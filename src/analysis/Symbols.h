@@ -45,7 +45,7 @@ public:
 
   /// Looks through the arithmetic that computes offsets and sizes.
   Index of(OpFoldResult integer);
-  /// The smallest box around a slice, in its source's coordinates.
+  /// The smallest box around a slice, in the coordinates of the whole.
   Box boxOf(OffsetSizeAndStrideOpInterface slice);
   /// One counter per dimension of an `scf` loop.
   SmallVector<Counter> countersOf(Operation *loop);

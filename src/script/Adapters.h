@@ -19,4 +19,9 @@ llvm::Expected<Fused> fuseBufferProducer(RewriterBase &rewriter,
                                          Operation *producer,
                                          Operation *container);
 
+llvm::Expected<Fused> fuseTensorConsumer(RewriterBase &rewriter,
+                                         Operation *consumer, Operation *loop);
+llvm::Expected<Fused> fuseBufferConsumer(RewriterBase &rewriter,
+                                         Operation *consumer, Operation *loop);
+
 } // namespace tw

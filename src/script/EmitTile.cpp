@@ -9,6 +9,21 @@
 namespace tw {
 namespace {
 
+/// A slice's type shows an inner tile that is a constant value, and the op must
+/// then spell it as a constant too.
+template <typename OpType> void fixKnownBlocks(OpType op, Value packed) {
+  SmallVector<OpFoldResult> blocks = op.getMixedTiles();
+  for (auto [block, extent] :
+       llvm::zip_equal(blocks, cast<ShapedType>(packed.getType())
+                                   .getShape()
+                                   .take_back(blocks.size())))
+    if (ShapedType::isStatic(extent))
+      block = getAsIndexOpFoldResult(op.getContext(), extent);
+  auto [fixed, dynamic] = decomposeMixedValues(blocks);
+  op.setStaticInnerTiles(fixed);
+  op.getInnerTilesMutable().assign(dynamic);
+}
+
 class TileEmitter {
 public:
   TileEmitter(IndexBuilder &builder, const Model &model, const Box &tile,
@@ -36,6 +51,10 @@ private:
         copy->setOperand(operand->getOperandNumber(), value);
       for (Value result : copy->getResults())
         result.setType(values.back().getType());
+      if (auto pack = dyn_cast<linalg::PackOp>(copy))
+        fixKnownBlocks(pack, pack.getDest());
+      if (auto unpack = dyn_cast<linalg::UnPackOp>(copy))
+        fixKnownBlocks(unpack, unpack.getSource());
     });
     return {copy, copy->getResults()};
   }

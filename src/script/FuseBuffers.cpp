@@ -1,50 +1,14 @@
-#include "analysis/Dependences.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "script/Adapters.h"
 #include "script/EmitTile.h"
 #include "script/LoopNest.h"
+#include "script/Touches.h"
 
 namespace tw {
 namespace {
 
 /// Tiles that are harder to write down than this cannot be proved legal.
 constexpr int maxTileNesting = 4;
-
-std::vector<Touch> touchesOf(const Model &model, const Box &tile,
-                             unsigned depth, Storage &storage) {
-  std::vector<Touch> touches;
-  for (unsigned read = 0; read < model.operands.size(); ++read) {
-    View view = storage.viewOf(model.operand(read));
-    touches.push_back({model.op, view, view.toBase(model.readBox(read, tile)),
-                       /*reads=*/true, /*writes=*/false, depth});
-  }
-  for (const Model::Output &output : model.outputs) {
-    touches[*output.init].reads = output.keepsInit;
-    touches[*output.init].writes = true;
-  }
-  return touches;
-}
-
-/// What a structured op's body does to memory besides its operands.
-SmallVector<Effect> bodyEffects(Operation *op, Storage &storage) {
-  SmallVector<Effect> effects;
-  for (Region &region : op->getRegions())
-    for (Operation &inner : region.getOps())
-      effects.append(storage.effectsOf(&inner));
-  return effects;
-}
-
-/// The touches of a tile of a producer. What its body only reads counts whole.
-std::vector<Touch> producerTouches(const Model &model, const Box &tile,
-                                   unsigned depth, Storage &storage) {
-  std::vector<Touch> touches = touchesOf(model, tile, depth, storage);
-  for (const Effect &effect : bodyEffects(model.op, storage)) {
-    View view = storage.viewOf(effect.buffer);
-    touches.push_back({model.op, view, view.extent, /*reads=*/true,
-                       /*writes=*/false, depth});
-  }
-  return touches;
-}
 
 /// Why a tile of `producer` cannot run first in the loops, which end at `last`.
 std::optional<std::string> whyNot(const Model &producer, const Box &tile,
@@ -220,7 +184,7 @@ private:
       if (depth == 0 && !sweep.separates(tile))
         return "every tile needs the same part of it";
       depths[node] = depth = depth ? depth : loops.loops.size();
-      std::vector<Touch> touches = producerTouches(model, tile, depth, storage);
+      std::vector<Touch> touches = allTouches(model, tile, depth, storage);
       if (std::optional<std::string> reason =
               whyNot(model, tile, touches, sweep, dependences, storage, root))
         return reason;
@@ -319,36 +283,11 @@ private:
   }
 
   LoopNest loopsAroundUses() {
-    Operation *common = nullptr;
+    SmallVector<Operation *> users;
     for (auto [op, effect] : effects)
       if (usesOutput(effect))
-        for (common = common ? common : op->getParentOp();
-             !common->isProperAncestor(op);)
-          common = common->getParentOp();
-    LoopNest nest;
-    for (; common && container->isAncestor(common);
-         common = common->getParentOp()) {
-      if (isScfLoop(common))
-        nest.loops.insert(nest.loops.begin(), common);
-      else
-        nest.loops.clear();
-    }
-    return nest;
-  }
-
-  /// What an op may touch of `buffer` in one trip of the loops.
-  Box boxPerTrip(Value buffer, const Sweep &sweep) {
-    View view = storage.viewOf(buffer);
-    Box box = view.extent;
-    while (!sweep.determines(box) && storage.viewOf(buffer).base != buffer &&
-           buffer.getDefiningOp<ViewLikeOpInterface>()) {
-      buffer = buffer.getDefiningOp<ViewLikeOpInterface>().getViewSource();
-      for (auto [span, wider] :
-           llvm::zip_equal(box, storage.viewOf(buffer).extent))
-        if (!sweep.determines(Box{span}))
-          span = wider;
-    }
-    return box;
+        users.push_back(op);
+    return LoopNest::around(users, container);
   }
 
   std::optional<std::string> plan(const LoopNest &nest, Box &tile) {
@@ -364,7 +303,7 @@ private:
     for (auto [op, effect] : effects) {
       Touch touch{op,
                   storage.viewOf(effect.buffer),
-                  boxPerTrip(effect.buffer, sweep),
+                  boxPerTrip(effect.buffer, sweep, storage),
                   !effect.writes,
                   effect.writes,
                   0,
@@ -385,7 +324,7 @@ private:
       return "it does not write each element of its output once";
     tile = *found;
     std::vector<Touch> touches =
-        producerTouches(model, tile, sweep.counters.size(), storage);
+        allTouches(model, tile, sweep.counters.size(), storage);
     if (std::optional<std::string> reason = whyNot(
             model, tile, touches, sweep, dependences, storage, container))
       return reason;

@@ -1,6 +1,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "script/Adapters.h"
 #include "script/EmitTile.h"
 #include "script/LoopNest.h"
 
@@ -86,6 +87,12 @@ private:
       if (outer.loops.empty() || (chosen && outer.loops != nest.loops))
         return refuse(
             "no tile of its operand is finished before the loop ends");
+      if (auto pack = dyn_cast<linalg::PackOp>(consumer);
+          pack && pack.getPaddingValue() && number == 0 &&
+          !supplies.contains(pack.getDest())) {
+        nest = outer;
+        return chooseBlocks(read.access, box);
+      }
       if (!chosen) {
         nest = outer;
         Access whole = read.access;
@@ -109,6 +116,31 @@ private:
           !sweep.covers(model.writeBox(write, tile),
                         symbols.shape(output.value)))
         return refuse("it updates only part of the loop's result");
+    return llvm::Error::success();
+  }
+
+  /// A pack that pads takes each tile as it is, if only those at the end of the
+  /// source stop short of a whole block.
+  llvm::Error chooseBlocks(const Access &source, const Box &box) {
+    tile = wholeBox(model.node.extents);
+    for (auto [span, corner, block, extent] :
+         llvm::zip_equal(box, source.indices, source.window, source.shape)) {
+      if (span == Span{0, extent})
+        continue;
+      Index full = span.size.bounds().high;
+      if (block != 1 &&
+          (mod(span.offset, block) != 0 || mod(full, block) != 0 ||
+           !provablyAtMost(min(span.offset + full, extent), span.end())))
+        return refuse("the loop's tiles are not multiples of its inner tiles");
+      corner.forEachVariable([&](int loop) {
+        if (loop >= 0)
+          tile[loop] = {floorDiv(span.offset, block),
+                        ceilDiv(span.size, block)};
+      });
+    }
+    if (!nest.sweep(symbols).covers(box, source.shape))
+      return refuse("the loop's tiles may not cover it exactly once");
+    takesTileWhole = true;
     return llvm::Error::success();
   }
 
@@ -202,8 +234,9 @@ private:
     for (auto [read, value] : llvm::enumerate(given))
       if (auto *supply = supplies.find(model.operand(read));
           supply != supplies.end())
-        value = builder.narrow(finishedTile(builder, supply->second),
-                               supply->second.box, model.readBox(read, tile));
+        value = builder.narrow(
+            finishedTile(builder, supply->second), supply->second.box,
+            takesTileWhole ? supply->second.box : model.readBox(read, tile));
     SmallVector<Value> carried = nest.carry(rewriter, inits);
     for (auto [output, tensor] : llvm::zip_equal(model.outputs, carried))
       if (output.init && !given[*output.init])
@@ -227,13 +260,14 @@ private:
   llvm::MapVector<Value, Supply> supplies;
   LoopNest nest;
   Box tile;
+  bool takesTileWhole = false;
   llvm::SetVector<Operation *> hoisted;
 };
 
 } // namespace
 
-llvm::Expected<Fused> fuseConsumer(RewriterBase &rewriter, Operation *consumer,
-                                   Operation *loop) {
+llvm::Expected<Fused> fuseTensorConsumer(RewriterBase &rewriter,
+                                         Operation *consumer, Operation *loop) {
   return ConsumerFusion(rewriter, consumer, loop).run();
 }
 

@@ -10,14 +10,6 @@
 namespace tw {
 namespace {
 
-bool mayBeOverwritten(Value tile) {
-  return llvm::any_of(tile.getUses(), [](OpOperand &use) {
-    auto styled = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
-    return styled ? styled.isDpsInit(&use)
-                  : isTensorView(use.getOwner()) || isScfLoop(use.getOwner());
-  });
-}
-
 class ProducerFusion {
 public:
   ProducerFusion(RewriterBase &rewriter, Operation *producer,
@@ -228,8 +220,11 @@ private:
 
       rewriter.setInsertionPoint(fused.container);
       IndexBuilder builder(rewriter, producer->getLoc(), symbols);
+      std::optional<unsigned> destination = model->outputs[write].init;
       Value init = builder.cast(
-          builder.empty(shape, getElementTypeOrSelf(result)), result.getType());
+          destination ? model->operand(*destination)
+                      : builder.empty(shape, getElementTypeOrSelf(result)),
+          result.getType());
       Value carried = nest.carry(rewriter, init).front();
       rewriter.setInsertionPoint(nest.body()->getTerminator());
       nest.store(builder, tile, carried, box);

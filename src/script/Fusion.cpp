@@ -30,4 +30,11 @@ llvm::Expected<Fused> fuseProducer(RewriterBase &rewriter, Operation *producer,
              : fuseTensorProducer(rewriter, producer, container);
 }
 
+llvm::Expected<Fused> fuseConsumer(RewriterBase &rewriter, Operation *consumer,
+                                   Operation *loop) {
+  return worksOnBuffers(consumer)
+             ? fuseBufferConsumer(rewriter, consumer, loop)
+             : fuseTensorConsumer(rewriter, consumer, loop);
+}
+
 } // namespace tw

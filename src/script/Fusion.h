@@ -74,7 +74,7 @@ struct Fused {
 llvm::Expected<Fused> fuseProducer(RewriterBase &rewriter, Operation *producer,
                                    Operation *container);
 
-/// Applies `consumer` to each tile of the results of `loop` as it is finished.
+/// Applies `consumer` to each tile that `loop` writes, as it is finished.
 llvm::Expected<Fused> fuseConsumer(RewriterBase &rewriter, Operation *consumer,
                                    Operation *loop);
 

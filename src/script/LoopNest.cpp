@@ -96,6 +96,23 @@ LoopNest LoopNest::build(IndexBuilder &builder, const RootLoops &plan,
   return nest;
 }
 
+LoopNest LoopNest::around(ArrayRef<Operation *> ops, Operation *container) {
+  Operation *common = nullptr;
+  for (Operation *op : ops)
+    for (common = common ? common : op->getParentOp();
+         !common->isProperAncestor(op);)
+      common = common->getParentOp();
+  LoopNest nest;
+  for (; common && container->isAncestor(common);
+       common = common->getParentOp()) {
+    if (isScfLoop(common))
+      nest.loops.insert(nest.loops.begin(), common);
+    else
+      nest.loops.clear();
+  }
+  return nest;
+}
+
 Block *LoopNest::bodyAt(unsigned depth) const {
   size_t counters = 0;
   for (Operation *loop : loops) {
@@ -146,6 +163,14 @@ void LoopNest::store(IndexBuilder &builder, Value tile, Value carried,
   cast<scf::ForOp>(loops.back())
       .getTiedLoopYieldedValue(cast<BlockArgument>(carried))
       ->set(builder.insert(tile, carried, box));
+}
+
+bool mayBeOverwritten(Value tile) {
+  return llvm::any_of(tile.getUses(), [](OpOperand &use) {
+    auto styled = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+    return styled ? styled.isDpsInit(&use)
+                  : isTensorView(use.getOwner()) || isScfLoop(use.getOwner());
+  });
 }
 
 std::optional<CarriedTensor> traceResult(Operation *loop, unsigned result) {

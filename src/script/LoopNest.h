@@ -13,6 +13,9 @@ struct LoopNest {
   static LoopNest build(IndexBuilder &builder, const RootLoops &plan,
                         const Tiling &tiling);
 
+  /// The loops from `container` inwards that are around all of `ops`.
+  static LoopNest around(ArrayRef<Operation *> ops, Operation *container);
+
   /// The body that `depth` of the counters are around.
   Block *bodyAt(unsigned depth) const;
   Block *body() const { return &loops.back()->getRegion(0).front(); }
@@ -37,6 +40,9 @@ struct CarriedTensor {
   /// The slices that are read from it there.
   SmallVector<OffsetSizeAndStrideOpInterface> loads;
 };
+
+/// Whether bufferization may let a user of `tile` write over it.
+bool mayBeOverwritten(Value tile);
 
 /// Follows a result of `loop` inwards, if nothing else is done with it there.
 std::optional<CarriedTensor> traceResult(Operation *loop, unsigned result);

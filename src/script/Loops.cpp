@@ -9,9 +9,6 @@ namespace {
 
 using Loop = RootLoops::Loop;
 
-/// No extent is larger, and products of such sizes with strides cannot wrap.
-constexpr int64_t maxTileSize = int64_t(1) << 40;
-
 class LoopPlanner {
 public:
   LoopPlanner(const Model &root, const Tiling &tiling, Symbols &symbols)
@@ -97,7 +94,7 @@ private:
   void addLoop(unsigned dimension, const Index &given) {
     const Index &extent = extents[dimension];
     // A size that is only known at run time must still let the loop end.
-    Index size = given.constant() ? min(given, maxTileSize) : max(given, 1);
+    Index size = max(given.constant() ? min(given, maxTileSize) : given, 1);
     Index trips = tiling.sizesAreCounts ? size : ceilDiv(extent, size);
     Index step = tiling.sizesAreCounts ? ceilDiv(extent, size) : size;
     Counter counter = symbols.newCounter(trips);
@@ -166,7 +163,8 @@ private:
   bool keepsOrder(function_ref<bool(unsigned)> matters) const {
     SmallVector<const Loop *> split;
     for (const Loop &loop : plan.loops)
-      if (isSplit(loop.dimension) && matters(loop.dimension))
+      if (isSplit(loop.dimension) && matters(loop.dimension) &&
+          loop.extent != 1)
         split.push_back(&loop);
     ArrayRef<const Loop *> rest = split;
     for (unsigned dimension = 0; !rest.empty(); ++dimension) {

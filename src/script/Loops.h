@@ -7,6 +7,9 @@
 
 namespace tw {
 
+/// No extent is larger, and products of such sizes with strides cannot wrap.
+constexpr int64_t maxTileSize = int64_t(1) << 40;
+
 struct RootLoops {
   struct Loop {
     unsigned dimension;

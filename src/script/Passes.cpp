@@ -134,11 +134,10 @@ struct MarkedFusionPass : PassWrapper<MarkedFusionPass, OperationPass<>> {
 struct WinogradPass : PassWrapper<WinogradPass, OperationPass<>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(WinogradPass)
 
-  explicit WinogradPass(StringRef flag) : flag(flag) {}
-  WinogradPass(const WinogradPass &other)
-      : PassWrapper(other), flag(other.flag) {}
+  WinogradPass() = default;
+  WinogradPass(const WinogradPass &other) : PassWrapper(other) {}
 
-  StringRef getArgument() const override { return flag; }
+  StringRef getArgument() const override { return "tilewright-winograd"; }
   StringRef getDescription() const override {
     return "Apply Winograd's algorithm to convolutions, or decompose its ops";
   }
@@ -164,7 +163,6 @@ struct WinogradPass : PassWrapper<WinogradPass, OperationPass<>> {
                                 RewritePatternSet(&getContext()));
   }
 
-  std::string flag;
   Option<bool> rewrite{
       *this, "test-winograd-conv2d",
       llvm::cl::desc("Rewrite convolutions with F(4,3) or F(2,5)")};
@@ -178,8 +176,8 @@ std::unique_ptr<Pass> createMarkedFusionPass() {
   return std::make_unique<MarkedFusionPass>();
 }
 
-std::unique_ptr<Pass> createWinogradPass(StringRef flag) {
-  return std::make_unique<WinogradPass>(flag);
+std::unique_ptr<Pass> createWinogradPass() {
+  return std::make_unique<WinogradPass>();
 }
 
 } // namespace tw

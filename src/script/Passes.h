@@ -10,7 +10,7 @@ namespace tw {
 std::unique_ptr<Pass> createMarkedFusionPass();
 
 /// Rewrites convolutions with Winograd's algorithm, or decomposes the ops that
-/// this leaves. `flag` is the pass's name on the command line.
-std::unique_ptr<Pass> createWinogradPass(StringRef flag);
+/// this leaves.
+std::unique_ptr<Pass> createWinogradPass();
 
 } // namespace tw

@@ -16,9 +16,10 @@
 #include "mlir/Dialect/Vector/TransformOps/VectorTransformOps.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/InitAllPasses.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "script/Takeover.h"
 #include "llvm/ADT/StringSet.h"
+#include <mutex>
 
 namespace tw {
 namespace {
@@ -45,19 +46,6 @@ SmallVector<transform::NamedSequenceOp> entryPoints(ModuleOp root) {
         sequence && sequence.getSymName() == entryName)
       entries.push_back(sequence);
   return entries;
-}
-
-void eraseScripts(ModuleOp root) {
-  SmallVector<Operation *> scripts;
-  collectScripts(root, scripts);
-  for (Operation *op : llvm::reverse(scripts)) {
-    do {
-      Operation *parent = op->getParentOp();
-      op->dropAllUses();
-      op->erase();
-      op = parent;
-    } while (op != root && cast<ModuleOp>(op).getBody()->empty());
-  }
 }
 
 /// A script that ends by decomposing Winograd's transforms does so because
@@ -113,7 +101,7 @@ void resolveExtents(ModuleOp payload) {
 
 } // namespace
 
-void registerTransforms(DialectRegistry &registry) {
+void registerTransforms(DialectRegistry &registry, Wording wording) {
   registry.insert<transform::TransformDialect>();
   affine::registerTransformDialectExtension(registry);
   bufferization::registerTransformDialectExtension(registry);
@@ -126,7 +114,20 @@ void registerTransforms(DialectRegistry &registry) {
   transform::registerLoopExtension(registry);
   transform::registerPDLExtension(registry);
   transform::registerTuneExtension(registry);
-  takeOverTransformOps(registry);
+  takeOverTransformOps(registry, wording);
+}
+
+void eraseScripts(ModuleOp root) {
+  SmallVector<Operation *> scripts;
+  collectScripts(root, scripts);
+  for (Operation *op : llvm::reverse(scripts)) {
+    do {
+      Operation *parent = op->getParentOp();
+      op->dropAllUses();
+      op->erase();
+      op = parent;
+    } while (op != root && cast<ModuleOp>(op).getBody()->empty());
+  }
 }
 
 LogicalResult applySchedules(ModuleOp payload, ModuleOp external) {
@@ -144,6 +145,9 @@ LogicalResult applySchedules(ModuleOp payload, ModuleOp external) {
       return emitError(entry.getLoc())
              << "'@" << entryName
              << "' needs a body and one argument, the program";
+    // Only for a script that may name one, as this takes milliseconds.
+    static std::once_flag hasPasses;
+    std::call_once(hasPasses, registerAllPasses);
     keepWinogradOps(entry);
     if (failed(transform::applyTransformNamedSequence(
             payload, entry, /*transformModule=*/{}, /*options=*/{})))

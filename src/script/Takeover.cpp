@@ -4,24 +4,64 @@
 #include "mlir/Dialect/Linalg/TransformOps/DialectExtension.h"
 #include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "script/Fusion.h"
-#include "script/Model.h"
+#include "script/Application.h"
+#include "script/Loops.h"
+#include "script/Stock.h"
 #include "script/WinogradDecompose.h"
 #include "script/WinogradRewrite.h"
 
 namespace tw {
 namespace {
 
-using Outcome = DiagnosedSilenceableFailure;
-
-/// One application of one transform op.
-class Application {
+/// The ops that tile, fuse and apply Winograd's algorithm.
+class TilingApplication : public Application {
 public:
-  Application(Operation *script, transform::TransformRewriter &rewriter,
-              transform::TransformResults &results,
-              transform::TransformState &state)
-      : script(script), rewriter(rewriter), results(results), state(state),
-        targets(llvm::from_range, state.getPayloadOps(script->getOperand(0))) {}
+  using Application::Application;
+
+  bool suitsStock(Operation *) const { return false; }
+
+  bool suitsStock(transform::TileUsingForOp op) const {
+    // Upstream wants a size per target. One for all is taken where it gives the
+    // loop that the script has a handle for.
+    for (Value handle : op.getDynamicSizes())
+      if (countOf(handle) != targets.size()) {
+        auto sizes = expectedToOptional(integersOf(handle));
+        return sizes && (sizes->size() != 1 || isZeroInteger(sizes->front()));
+      }
+    Tiling written{op.getMixedSizes(), Tiling::Form::For,
+                   to_vector(op.getInterchange())};
+    return llvm::all_of(llvm::enumerate(targets), [&](auto target) {
+      Tiling tiling = written;
+      return !errorToBool(
+                 resolve(written.sizes, target.index(), tiling.sizes)) &&
+             stockTiles(target.value(), tiling);
+    });
+  }
+
+  bool suitsStock(transform::TileUsingForallOp op) const {
+    llvm::Expected<Tiling> tiling = tilingOf(op);
+    SmallVector<OpFoldResult> sizes;
+    // Upstream's code refuses the same sizes.
+    if (errorToBool(tiling ? resolve(tiling->sizes, 0, sizes, isPacked(op))
+                           : tiling.takeError()))
+      return true;
+    if (!isPacked(op) &&
+        llvm::any_of(op->getOperands().drop_front(),
+                     [&](Value handle) { return countOf(handle) != 1; }))
+      return false;
+    tiling->sizes = sizes;
+    return llvm::all_of(targets, [&](Operation *target) {
+      return stockTiles(target, *tiling);
+    });
+  }
+
+  /// The uses of a second producer exist only once the first is fused.
+  bool suitsStock(transform::FuseIntoContainingOp op) const {
+    auto containers = state.getPayloadOps(op.getContainingOp());
+    return !llvm::hasSingleElement(containers) ||
+           (!targets.empty() && llvm::all_of(targets, tilesItself)) ||
+           (targets.size() == 1 && stockFuses(targets[0], *containers.begin()));
+  }
 
   Outcome run(transform::FuseOp op) {
     auto everyOperand = [&](OpOperand &operand) {
@@ -51,21 +91,9 @@ public:
   }
 
   Outcome run(transform::TileUsingForallOp op) {
-    bool counts = op.getPackedNumThreads() || !op.getMixedNumThreads().empty();
-    Tiling tiling{counts ? op.getMixedNumThreads() : op.getMixedTileSizes(),
-                  Tiling::Form::CountingForall,
-                  {},
-                  counts,
-                  op.getMappingAttr()};
-    Value packed =
-        counts ? Value(op.getPackedNumThreads()) : op.getPackedTileSizes();
-    if (!packed)
-      return tile(tiling, {});
-    llvm::Expected<SmallVector<OpFoldResult>> sizes = integersOf(packed);
-    if (!sizes)
-      return refuse(sizes.takeError());
-    tiling.sizes = *sizes;
-    return tile(tiling, {}, {}, /*isResolved=*/true);
+    llvm::Expected<Tiling> tiling = tilingOf(op);
+    return tiling ? tile(*tiling, {}, {}, isPacked(op))
+                  : refuse(tiling.takeError());
   }
 
   Outcome run(transform::FuseIntoContainingOp op) {
@@ -79,6 +107,18 @@ public:
     for (Operation *target : ops)
       if (target->isAncestor(container))
         return refuse(target, "cannot fuse an op into itself");
+    if (!ops.empty() && !isScfLoop(container) &&
+        llvm::none_of(ops, [&](Operation *target) {
+          return worksOnBuffers(target) ||
+                 llvm::any_of(target->getUsers(), [&](Operation *user) {
+                   return container->isProperAncestor(user);
+                 });
+        })) {
+      Outcome outcome = refuse(
+          nullptr, "could not find next producer to fuse into container");
+      outcome.attachNote(container->getLoc()) << "containing op";
+      return outcome;
+    }
     // Producers go from the last to the first, then consumers the other way.
     llvm::sort(ops, comesFirst);
     auto *consumers = llvm::partition_point(ops, [&](Operation *target) {
@@ -87,9 +127,10 @@ public:
     std::reverse(ops.begin(), consumers);
     for (Operation *&target : ops) {
       bool isConsumer = &target >= consumers &&
-                        llvm::any_of(target->getOperands(), [&](Value value) {
-                          return value.getDefiningOp() == container;
-                        });
+                        (worksOnBuffers(target) ||
+                         llvm::any_of(target->getOperands(), [&](Value value) {
+                           return value.getDefiningOp() == container;
+                         }));
       llvm::Expected<Fused> fused =
           isConsumer ? fuseConsumer(rewriter, target, container)
                      : fuseProducer(rewriter, target, container);
@@ -105,7 +146,7 @@ public:
 
   Outcome run(transform::WinogradConv2DOp op) {
     return replaceEach(
-        "cannot apply Winograd's algorithm to",
+        "apply Winograd Conv2D failed on",
         [&](Operation *conv) { return whyNoWinograd(conv, op.getFmr()); },
         [&](Operation *conv) {
           return rewriteWithWinograd(rewriter, conv, op.getFmr());
@@ -119,19 +160,54 @@ public:
   }
 
 private:
-  Outcome refuse(Operation *target, const Twine &message) const {
-    std::string text = message.str();
-    auto [cause, advice] = StringRef(text).split('\n');
-    Outcome outcome = emitSilenceableFailure(script->getLoc(), cause);
-    if (!advice.empty())
-      outcome.attachNote() << Twine(advice);
-    if (target)
-      outcome.attachNote(target->getLoc()) << "the op is here";
-    return outcome;
+  static bool isPacked(transform::TileUsingForallOp op) {
+    return op.getPackedNumThreads() || op.getPackedTileSizes();
   }
 
-  Outcome refuse(llvm::Error error, Operation *target = nullptr) const {
-    return refuse(target, toString(std::move(error)));
+  llvm::Expected<Tiling> tilingOf(transform::TileUsingForallOp op) const {
+    bool counts = op.getPackedNumThreads() || !op.getMixedNumThreads().empty();
+    Tiling tiling{counts ? op.getMixedNumThreads() : op.getMixedTileSizes(),
+                  Tiling::Form::CountingForall,
+                  {},
+                  counts,
+                  op.getMappingAttr()};
+    if (isPacked(op))
+      if (llvm::Error error = integersOf(counts ? op.getPackedNumThreads()
+                                                : op.getPackedTileSizes())
+                                  .moveInto(tiling.sizes))
+        return error;
+    return tiling;
+  }
+
+  /// Upstream warns of threads that share a sum, and lets them race. We give
+  /// the same warning, and such a loop one trip.
+  static void keepReductionsWhole(Operation *target, Tiling &tiling) {
+    auto structured = dyn_cast<linalg::LinalgOp>(target);
+    if (!structured || !errorToBool(checkTiling(target, tiling)))
+      return;
+    Tiling safe = tiling;
+    SmallVector<size_t> axes;
+    for (auto [axis, size, type, extent] :
+         llvm::zip(llvm::seq(safe.sizes.size()), safe.sizes,
+                   structured.getIteratorTypesArray(),
+                   structured.getStaticLoopRanges())) {
+      int64_t whole = safe.sizesAreCounts ? 1
+                      : extent > 0        ? extent
+                                          : maxTileSize;
+      std::optional<int64_t> given = getConstantIntValue(size);
+      if (type == utils::IteratorType::parallel ||
+          (given && (*given <= 0 || *given == whole)))
+        continue;
+      size = getAsIndexOpFoldResult(target->getContext(), whole);
+      axes.push_back(axis);
+    }
+    if (errorToBool(checkTiling(target, safe)))
+      return;
+    for (size_t axis : axes)
+      emitWarning(target->getLoc())
+          << "tiling is not thread safe at axis #" << axis
+          << ", so it stays whole; tile_reduction_using_forall can split it";
+    tiling = safe;
   }
 
   /// Whether the script uses a handle to `op` after this transform.
@@ -144,49 +220,6 @@ private:
                script->isBeforeInBlock(user);
       });
     });
-  }
-
-  /// The integers of a parameter, or the results of a handle's ops.
-  llvm::Expected<SmallVector<OpFoldResult>> integersOf(Value handle) const {
-    SmallVector<OpFoldResult> integers;
-    if (isa<transform::TransformParamTypeInterface>(handle.getType())) {
-      for (Attribute parameter : state.getParams(handle)) {
-        auto integer = dyn_cast<IntegerAttr>(parameter);
-        if (!integer || integer.getValue().getSignificantBits() > 64)
-          return llvm::createStringError("a size parameter is not an integer");
-        integers.push_back(integer);
-      }
-      return integers;
-    }
-    for (Operation *op : state.getPayloadOps(handle)) {
-      if (op->getNumResults() != 1 || !op->getResult(0).getType().isIndex())
-        return llvm::createStringError("a size comes from '" +
-                                       op->getName().getStringRef() +
-                                       "', which does not give one index");
-      integers.push_back(op->getResult(0));
-    }
-    return integers;
-  }
-
-  /// A handle gives one size for all the targets, or one for each.
-  llvm::Error resolve(ArrayRef<OpFoldResult> sizes, size_t target,
-                      SmallVectorImpl<OpFoldResult> &resolved) const {
-    resolved.assign(sizes.begin(), sizes.end());
-    for (OpFoldResult &size : resolved) {
-      if (isa<Attribute>(size))
-        continue;
-      llvm::Expected<SmallVector<OpFoldResult>> all =
-          integersOf(cast<Value>(size));
-      if (!all)
-        return all.takeError();
-      if (all->size() != 1 && all->size() != targets.size())
-        return llvm::createStringError("a size has " + Twine(all->size()) +
-                                       " values for " + Twine(targets.size()) +
-                                       " ops");
-      if (!all->empty())
-        size = (*all)[all->size() == 1 ? 0 : target];
-    }
-    return llvm::Error::success();
   }
 
   void scale(Operation *target, Tiling &tiling, ArrayRef<bool> scalable) {
@@ -206,9 +239,11 @@ private:
                ArrayRef<bool> scalable = {}, bool isResolved = false) {
     SmallVector<Tiling, 1> tilings(targets.size(), written);
     for (auto [number, target, tiling] : llvm::enumerate(targets, tilings)) {
-      if (!isResolved)
-        if (llvm::Error error = resolve(written.sizes, number, tiling.sizes))
-          return refuse(std::move(error));
+      if (llvm::Error error =
+              resolve(written.sizes, number, tiling.sizes, isResolved))
+        return refuse(std::move(error));
+      if (tiling.form == Tiling::Form::CountingForall)
+        keepReductionsWhole(target, tiling);
       if (llvm::Error error = checkTiling(target, tiling))
         return refuse(std::move(error), target);
       for (Operation *outer = target; (outer = outer->getParentOp());)
@@ -249,42 +284,27 @@ private:
     return Outcome::success();
   }
 
-  Operation *script;
-  transform::TransformRewriter &rewriter;
-  transform::TransformResults &results;
-  transform::TransformState &state;
-  llvm::SetVector<Operation *> targets;
   /// The targets whose turn has yet to come.
   DenseSet<Operation *> pending;
 };
 
-/// Each context has its own table of an op's interface methods.
-template <typename OpType> void takeOver(MLIRContext *context) {
-  using Interface = transform::TransformOpInterface;
-  OperationName(OpType::getOperationName(), context)
-      .getInterface<Interface>()
-      ->apply = [](const Interface::Concept *, Operation *op,
-                   transform::TransformRewriter &rewriter,
-                   transform::TransformResults &results,
-                   transform::TransformState &state) {
-    return Application(op, rewriter, results, state).run(cast<OpType>(op));
-  };
+template <Wording Words>
+void takeOverAll(MLIRContext *context, transform::TransformDialect *) {
+  takeOver<TilingApplication, Words, transform::FuseOp,
+           transform::FuseIntoContainingOp, transform::TileUsingForOp,
+           transform::TileUsingForallOp, transform::WinogradConv2DOp,
+           transform::DecomposeWinogradOp>(context);
+  takeOverSplittingOps(context, Words);
 }
 
 } // namespace
 
-void takeOverTransformOps(DialectRegistry &registry) {
+void takeOverTransformOps(DialectRegistry &registry, Wording wording) {
   // Extensions apply in the order of their registration.
   linalg::registerTransformDialectExtension(registry);
-  registry.addExtension(
-      +[](MLIRContext *context, transform::TransformDialect *) {
-        takeOver<transform::FuseOp>(context);
-        takeOver<transform::FuseIntoContainingOp>(context);
-        takeOver<transform::TileUsingForOp>(context);
-        takeOver<transform::TileUsingForallOp>(context);
-        takeOver<transform::WinogradConv2DOp>(context);
-        takeOver<transform::DecomposeWinogradOp>(context);
-      });
+  registry.addExtension(wording == Wording::Own
+                            ? takeOverAll<Wording::Own>
+                            : takeOverAll<Wording::Upstream>);
 }
 
 } // namespace tw

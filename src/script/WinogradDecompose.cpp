@@ -84,10 +84,14 @@ private:
   /// Loops over these dimensions of `shaped`, updating the destination.
   Operation *sweep(Value shaped, ArrayRef<int64_t> dimensions,
                    function_ref<Value(ValueRange, Value)> body) {
-    SmallVector<Value> ends;
-    for (int64_t dimension : dimensions)
-      ends.push_back(builder.createOrFold<tensor::DimOp>(shaped, dimension));
-    SmallVector<Value> starts(ends.size(), index(0));
+    SmallVector<Value> starts(dimensions.size(), index(0)), ends;
+    for (int64_t dimension : dimensions) {
+      int64_t extent = cast<ShapedType>(shaped.getType()).getDimSize(dimension);
+      ends.push_back(
+          ShapedType::isStatic(extent)
+              ? index(extent)
+              : builder.createOrFold<tensor::DimOp>(shaped, dimension));
+    }
     SmallVector<Value> steps(ends.size(), index(1));
     scf::LoopNest nest = scf::buildLoopNest(
         builder, builder.getLoc(), starts, ends, steps, destination,
@@ -151,22 +155,22 @@ private:
                                      DenseElementsAttr::get(type, entries));
   }
 
-  Value multiply(Value left, Value right) {
+  Value multiply(Value left, Value right, Value zero) {
     int64_t shape[] = {cast<ShapedType>(left.getType()).getDimSize(0),
                        cast<ShapedType>(right.getType()).getDimSize(1)};
     Value empty = tensor::EmptyOp::create(builder, shape, element);
-    Value zeros =
-        linalg::FillOp::create(builder, scalar(0), empty).getResult(0);
+    Value zeros = linalg::FillOp::create(builder, zero, empty).getResult(0);
     return linalg::MatmulOp::create(builder, ValueRange{left, right}, zeros)
         .getResult(0);
   }
 
   /// `matrix * patch * transpose(matrix)`, on the axes that are transformed.
   Value transform(const Matrix &matrix, Value patch) {
+    Value zero = scalar(0);
     if (transforms(0))
-      patch = multiply(constant(matrix, /*transposed=*/false), patch);
+      patch = multiply(constant(matrix, /*transposed=*/false), patch, zero);
     if (transforms(1))
-      patch = multiply(patch, constant(matrix, /*transposed=*/true));
+      patch = multiply(patch, constant(matrix, /*transposed=*/true), zero);
     return patch;
   }
 

@@ -230,6 +230,12 @@ int main(int count, char **values) {
   std::unique_ptr<MLIRContext> context = makeContext();
   // Loaded once here, it costs the children nothing.
   context->getOrLoadDialect("transform");
+  // Every other seed is tested as tilewright-opt would run its script.
+  std::unique_ptr<MLIRContext> asInOpt = makeContext();
+  DialectRegistry upstream;
+  takeOverTransformOps(upstream, Wording::Upstream);
+  asInOpt->getOrLoadDialect("transform");
+  asInOpt->appendDialectRegistry(upstream);
 
   std::map<Outcome, int> counts;
   unsigned failures = 0;
@@ -241,13 +247,14 @@ int main(int count, char **values) {
       llvm::outs() << (seed == first ? "" : "// -----\n") << sample.text;
       continue;
     }
-    Result result = judge(*context, sample);
+    MLIRContext &chosen = seed % 2 ? *asInOpt : *context;
+    Result result = judge(chosen, sample);
     ++counts[result.outcome];
     if (result.outcome < Outcome::Invalid)
       continue;
     ++failures;
     if (result.outcome != Outcome::Hung)
-      shrink(*context, choices.script, sample, result, attempts);
+      shrink(chosen, choices.script, sample, result, attempts);
     std::string path =
         llvm::formatv("{0}/random-{1}.mlir", folder.getValue(), seed);
     llvm::logAllUnhandledErrors(writeFile(path, sample.text), llvm::errs());

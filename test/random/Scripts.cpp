@@ -18,6 +18,8 @@ public:
         winograd(root);
       else if (withStock)
         rewrite(root);
+      else if (root.loops > 0 && choose.oneIn(3))
+        split(root);
       else
         tile(root);
     }
@@ -39,20 +41,23 @@ private:
     return target;
   }
 
-  /// Writes one op, all of whose operands and results are handles.
+  /// Writes one op, all of whose operands and results are handles. Some ops
+  /// spell one type for all their results.
   string op(const string &text, int operands, int64_t results,
-            bool isFunctional = true) {
+            bool isFunctional = true, int64_t resultTypes = -1) {
+    resultTypes = resultTypes < 0 ? results : resultTypes;
     auto handles = [](int64_t count) {
       return commas(llvm::seq(count),
                     [](int64_t) { return "!transform.any_op"; });
     };
     string name = format("%h{0}", names++);
-    body += format(
-        "    {0}transform.structured.{1} : {2}\n",
-        results ? format("{0}:{1} = ", name, results) : "", text,
-        isFunctional ? format(results == 1 ? "({0}) -> {1}" : "({0}) -> ({1})",
-                              handles(operands), handles(results))
-                     : handles(operands));
+    body +=
+        format("    {0}transform.structured.{1} : {2}\n",
+               results ? format("{0}:{1} = ", name, results) : "", text,
+               isFunctional ? format(resultTypes == 1 ? "({0}) -> {1}"
+                                                      : "({0}) -> ({1})",
+                                     handles(operands), handles(resultTypes))
+                            : handles(operands));
     return name;
   }
 
@@ -101,15 +106,77 @@ private:
       op("fuse" + head + " {use_forall}", 1, 2);
       return;
     case 4:
-      op("tile_using_for" + head, 1, 1 + loops);
+      if (string tiled = op("tile_using_for" + head, 1, 1 + loops);
+          loops > 0 && choose.oneIn(2))
+        fuseInto(tiled + "#1");
       return;
     default:
-      string loop = op("tile_using_forall" + head, 1, 2) + "#1";
-      while (!targets.empty() && choose.oneIn(2))
-        loop = op(format("fuse_into_containing_op {0} into {1}", match(take()),
-                         loop),
-                  2, 2) +
-               "#1";
+      if (choose.oneIn(3))
+        head.replace(head.find("tile_sizes"), 10, "num_threads");
+      fuseInto(op("tile_using_forall" + head, 1, 2) + "#1");
+    }
+  }
+
+  /// Ops that come after the loop are fused as consumers.
+  void fuseInto(string loop) {
+    while (!targets.empty() && choose.oneIn(2))
+      loop = op(format("fuse_into_containing_op {0} into {1}", match(take()),
+                       loop),
+                2, 2) +
+             "#1";
+  }
+
+  /// The ops that split a loop or a reduction. Reductions mostly come last.
+  void split(const Target &root) {
+    string handle = match(root);
+    string dimension = format("dimension = {0}", choose.below(root.loops));
+    SmallVector<int64_t> sizes(root.loops);
+    sizes.back() = choose.among({2, 1, 3, 4, 8});
+    if (choose.oneIn(3))
+      sizes[choose.below(root.loops)] = choose.among({2, 3, 5});
+    auto flag = [&](const char *name) {
+      return choose.oneIn(2) ? string(", ") + name : "";
+    };
+    auto splitAt = [&](const string &points, const string &flags) {
+      return op("split " + handle + " after " + points + " {" + dimension +
+                    flags + "}",
+                points[0] == '%' ? 2 : 1, 1, /*isFunctional=*/false);
+    };
+    switch (choose.below(7)) {
+    case 0:
+      op("tile_reduction_using_for " + handle + list("by tile_sizes =", sizes),
+         1, 4);
+      return;
+    case 1:
+      op("tile_reduction_using_forall " + handle +
+             list(choose.among({"by num_threads =", "by tile_sizes ="}), sizes),
+         1, 4);
+      return;
+    case 2: {
+      string options = format("split_factor = {0}", choose.among({2, 3, 1, 4}));
+      options += format(", insert_split_dimension = {0}", choose.below(3));
+      for (const char *name :
+           {"inner_parallel", "use_scaling_algorithm", "use_alloc"})
+        options += flag(name);
+      op("split_reduction " + handle + " {" + options + "}", 1, 4);
+      return;
+    }
+    case 3:
+      splitAt(op("continuous_tile_sizes " + handle + " {" + dimension +
+                     format(", target_size = {0}", choose.between(1, 6)) + "}",
+                 1, 2, /*isFunctional=*/true, /*resultTypes=*/1) +
+                  "#1",
+              ", multiway");
+      return;
+    case 4:
+      splitAt(op("multitile_sizes " + handle + " {" + dimension +
+                     format(", target_size = {0}", choose.between(1, 6)) + "}",
+                 1, 3, /*isFunctional=*/true, /*resultTypes=*/1) +
+                  "#2",
+              "");
+      return;
+    default:
+      splitAt(std::to_string(choose.among({3, 1, 2, 4, 5, 0})), "");
     }
   }
 

@@ -29,7 +29,11 @@ TEST(Takeover, ChangesOnlyTheListedOpsAndOnlyInItsOwnContext) {
       (std::set<std::string>{
           "structured.fuse", "structured.tile_using_for",
           "structured.tile_using_forall", "structured.fuse_into_containing_op",
-          "structured.winograd_conv2d", "structured.decompose_winograd_op"}));
+          "structured.winograd_conv2d", "structured.decompose_winograd_op",
+          "structured.split", "structured.split_reduction",
+          "structured.tile_reduction_using_for",
+          "structured.tile_reduction_using_forall",
+          "structured.multitile_sizes", "structured.continuous_tile_sizes"}));
 }
 
 } // namespace

@@ -1,15 +1,18 @@
 /// `mlir-opt`, with Tilewright's engine behind tiling, fusion and Winograd.
+#include "TestLibraries.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "passes/Passes.h"
 #include "reader/Source.h"
 #include "reader/Upgrade.h"
-#include "script/Passes.h"
 #include "script/Schedule.h"
+#include "stepwise/StepCheck.h"
 #include "support/Crash.h"
 #include "support/Files.h"
+#include "llvm/Support/CommandLine.h"
 
 namespace tw {
 namespace {
@@ -29,8 +32,8 @@ llvm::Expected<Source> readInput(StringRef path,
 }
 
 LogicalResult optimise(StringRef input, StringRef output,
-                       DialectRegistry &registry) {
-  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+                       DialectRegistry &registry,
+                       const MlirOptMainConfig &config) {
   llvm::Expected<Source> source = readInput(input, config);
   if (!source) {
     llvm::errs() << toString(source.takeError()) << "\n";
@@ -59,14 +62,30 @@ int main(int argc, char **argv) {
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   mlir::registerAllPasses();
-  mlir::registerPass(tw::createMarkedFusionPass);
-  mlir::registerPass(
-      [] { return tw::createWinogradPass("test-linalg-transform-patterns"); });
-  tw::registerTransforms(registry);
+  tw::registerOwnPasses();
+  tw::registerTestLibraries(registry);
+  tw::registerTransforms(registry, tw::Wording::Upstream);
+  llvm::cl::opt<bool> check(
+      "check", llvm::cl::desc(
+                   "Interpret the program after each pass and "
+                   "transform op, and name the first that changes an answer"));
+  llvm::cl::list<std::string> shapes(
+      "check-shape", llvm::cl::desc("The next dynamic argument's shape for "
+                                    "--check, or one number for every '?'"));
   auto [input, output] = mlir::registerAndParseCLIOptions(
       argc, argv, "mlir-opt with Tilewright's tiling, fusion and Winograd\n",
       registry);
+  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  if (check)
+    config.setPassPipelineSetupFn(
+        [&, plain = config](mlir::PassManager &passes) {
+          if (failed(plain.setupPassPipeline(passes)))
+            return mlir::failure();
+          tw::checkEachStep(passes, llvm::join(shapes, ","));
+          return mlir::success();
+        });
   return tw::runGuarded(llvm::ArrayRef<const char *>(argv, argc), [&] {
-    return mlir::asMainReturnCode(tw::optimise(input, output, registry));
+    return mlir::asMainReturnCode(
+        tw::optimise(input, output, registry, config));
   });
 }

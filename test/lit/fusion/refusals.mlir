@@ -55,7 +55,7 @@ module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%module: !transform.any_op) {
     %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
     // expected-error @below {{its tiles update the same output elements}}
-    %root.tile, %root.loops = transform.structured.tile_using_forall %root num_threads [0, 0, 2]
+    %root.tile, %root.loops = transform.structured.fuse %root tile_sizes [0, 0, 2] {use_forall}
       : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
     transform.yield
   }
@@ -290,6 +290,112 @@ module attributes {transform.with_named_sequence} {
     // expected-error @below {{the transform mixes all of its elements}}
     %input.tile, %input.loops = transform.structured.tile_using_for %input tile_sizes [0, 2]
       : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
+// A later tile would read what this one overwrites.
+func.func @transposing_consumer(%a: memref<6x6xf32>, %b: memref<6x6xf32>, %c: memref<6x6xf32>) {
+  linalg.exp {root} ins(%a : memref<6x6xf32>) outs(%b : memref<6x6xf32>)
+  linalg.transpose ins(%b : memref<6x6xf32>) outs(%a : memref<6x6xf32>) permutation = [1, 0] {consumer}
+  return
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_forall %root tile_sizes [4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %consumer = transform.structured.match attributes {consumer} in %module : (!transform.any_op) -> !transform.any_op
+    // expected-error @below {{in another tile}}
+    %fused, %new = transform.structured.fuse_into_containing_op %consumer into %loop
+      : (!transform.any_op, !transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
+// The consumer would move above a write of its input.
+func.func @written_between(%a: memref<6x6xf32>, %b: memref<6x6xf32>, %c: memref<6x6xf32>) {
+  linalg.exp {root} ins(%a : memref<6x6xf32>) outs(%b : memref<6x6xf32>)
+  linalg.negf ins(%a : memref<6x6xf32>) outs(%b : memref<6x6xf32>)
+  linalg.tanh {consumer} ins(%b : memref<6x6xf32>) outs(%c : memref<6x6xf32>)
+  return
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_forall %root tile_sizes [4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %consumer = transform.structured.match attributes {consumer} in %module : (!transform.any_op) -> !transform.any_op
+    // expected-error @below {{may write its input after the loop}}
+    %fused, %new = transform.structured.fuse_into_containing_op %consumer into %loop
+      : (!transform.any_op, !transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
+// A block would be padded in the middle of the source.
+func.func @short_blocks(%a: tensor<22xf32>, %to: tensor<8x3xf32>, %pad: f32) -> tensor<8x3xf32> {
+  %t = linalg.tanh {root} ins(%a : tensor<22xf32>) outs(%a : tensor<22xf32>) -> tensor<22xf32>
+  %p = linalg.pack %t padding_value(%pad : f32) inner_dims_pos = [0] inner_tiles = [3] into %to {consumer}
+      : tensor<22xf32> -> tensor<8x3xf32>
+  return %p : tensor<8x3xf32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_forall %root tile_sizes [4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %consumer = transform.structured.match attributes {consumer} in %module : (!transform.any_op) -> !transform.any_op
+    // expected-error @below {{not multiples of its inner tiles}}
+    %fused, %new = transform.structured.fuse_into_containing_op %consumer into %loop
+      : (!transform.any_op, !transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
+// A recurrence has no partial results.
+func.func @recurrence(%a: tensor<9xf32>, %c: tensor<f32>) -> tensor<f32> {
+  %r = linalg.reduce ins(%a : tensor<9xf32>) outs(%c : tensor<f32>) dimensions = [0] {root} (%x: f32, %o: f32) {
+    %p = arith.mulf %o, %x : f32
+    %s = arith.addf %p, %x : f32
+    linalg.yield %s : f32
+  }
+  return %r : tensor<f32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    // expected-error @below {{output 0 is not a plain sum}}
+    %r:4 = transform.structured.tile_reduction_using_for %root by tile_sizes = [3]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
+// Nine elements do not make two equal parts.
+func.func @uneven(%a: tensor<9xf32>, %c: tensor<f32>) -> tensor<f32> {
+  %r = linalg.reduce ins(%a : tensor<9xf32>) outs(%c : tensor<f32>) dimensions = [0] {root} (%x: f32, %o: f32) {
+    %s = arith.addf %o, %x : f32
+    linalg.yield %s : f32
+  }
+  return %r : tensor<f32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    // expected-error @below {{not known to be a positive multiple of 2}}
+    %r:4 = transform.structured.split_reduction %root {split_factor = 2}
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op, !transform.any_op)
     transform.yield
   }
 }

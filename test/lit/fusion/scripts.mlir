@@ -1,4 +1,4 @@
-// RUN: tilewright-opt %s -transform-interpreter -split-input-file -verify-diagnostics | FileCheck %s
+// RUN: tilewright-opt %s -transform-interpreter -cse -split-input-file -verify-diagnostics | FileCheck %s
 // RUN: %root/test/lit/fusion/Inputs/same-numbers.sh %s %t -transform-interpreter
 
 // An input and the init join an scf.forall.
