@@ -9,6 +9,11 @@ def theirs(*nodes):
     return [f"com.microsoft.{node}" for node in nodes]
 
 
+def weights_of(*shape):
+    """Seven bits: without VNNI, ONNX Runtime's pairs of products saturate on eight. test_quantised.py covers eight."""
+    return whole("i1", *shape) >> 1
+
+
 def test_fused_layers():
     ops = theirs(
         *(f"{name}(x, v)" for name in ("BiasGelu", "FastGelu")),
@@ -34,7 +39,7 @@ def test_quantised_embedding_and_attention():
     nodes = """e, lengths = com.microsoft.QEmbedLayerNormalization
             (ids, , words, words, , v, v, mask, s, s, , s, s, z, z, , z, z)
         y = com.microsoft.QAttention<num_heads=2>(q, w, b, s, s, lengths, z)"""
-    constants = {"words": whole("u1", 5, 4), "v": whole("u1", 4), "w": whole("i1", 4, 12), "b": floats(12)}
+    constants = {"words": whole("u1", 5, 4), "v": whole("u1", 4), "w": weights_of(4, 12), "b": floats(12)}
     model = build("int32[1,3] ids, int32[1,3] mask, uint8[1,3,4] q", nodes, "e, y", s=0.01, z=np.uint8(99), **constants)
     agrees(model, {"ids": [[4, 0, 2]], "mask": [[1, 1, 0]]})
 
@@ -89,7 +94,7 @@ def test_operators_on_quantised_tensors():
     ops += ["QLinearConv<pads=[1,0,1,0]>(x, s, z, filters, scales, zeros, t, z, bias)"]
     ops += theirs("NhwcMaxPool<kernel_shape=[2,2]>(x)", "QLinearGlobalAveragePool<channels_last=1>(x, s, z, t, z)")
     constants = {"s": 0.02, "t": 0.09, "z": np.uint8(120), "fine": 1 / 256, "none": np.uint8(0), "zw": np.int8(0)}
-    constants |= {"w": whole("i1", 3, 5), "bias": np.int32([500, -70, 0]), "filters": whole("i1", 3, 2, 3, 1)}
+    constants |= {"w": weights_of(3, 5), "bias": np.int32([500, -70, 0]), "filters": weights_of(3, 2, 3, 1)}
     constants |= {"scales": [0.01, 0.02, 0.03], "zeros": np.zeros(3, "i1")}
     agrees(side_by_side("uint8[n,2,4,5] x, uint8[n,5] m", ops, **constants), {"n": 2}, steps=1)
 
@@ -102,7 +107,7 @@ def test_products_with_quantised_weights():
         "MatMulNBits<K=40, N=3, bits=4, block_size=16>(x, packed, blocks, zeros, , columns)",
         "GatherBlockQuantized<block_size=16>(table, at, scales)",
     )
-    constants = {"w": whole("i1", 40, 3), "columns": floats(3), "s": 0.1, "z": np.uint8(9), "at": [[2, 0]]}
+    constants = {"w": weights_of(40, 3), "columns": floats(3), "s": 0.1, "z": np.uint8(9), "at": [[2, 0]]}
     constants |= {"packed": whole("u1", 3, 3, 8), "blocks": floats(9), "zeros": whole("u1", 6)}
     constants |= {"table": whole("u1", 3, 16), "scales": floats(3, 2)}
     agrees(side_by_side("float[n,40] x, uint8[n,40] q", ops, **constants), {"n": 2})
@@ -110,5 +115,5 @@ def test_products_with_quantised_weights():
 
 def test_dynamically_quantised_recurrence():
     node = "y = com.microsoft.DynamicQuantizeLSTM<hidden_size=2>(x, w, r, b, , , , , s, z, s, z)"
-    weights = {"w": whole("i1", 1, 3, 8), "r": whole("i1", 1, 2, 8), "b": floats(1, 16), "s": [0.01], "z": np.int8([0])}
+    weights = {"w": weights_of(1, 3, 8), "r": weights_of(1, 2, 8), "b": floats(1, 16), "s": [0.01], "z": np.int8([0])}
     agrees(build("float[t,2,3] x", node, **weights), {"t": 4}, tolerance=1e-3)
