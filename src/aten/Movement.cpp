@@ -35,16 +35,17 @@ Box boxOf(Builder &b, const Tensor &x, Field cuts) {
     box.offsets[axis] =
         box.offsets[axis] + part.offsets[axis] * box.strides[axis];
     box.strides[axis] = box.strides[axis] * part.strides[axis];
-    // PyTorch knows more of the sizes, and so has the simpler form.
-    box.sizes[axis] = cut[4].index();
+    // PyTorch has the simpler form of a size, unless that depends on data.
+    box.sizes[axis] = cut[4] ? cut[4].index() : part.sizes[axis];
     b.requireEqual(part.sizes[axis], box.sizes[axis], "the extents of a slice");
   }
   return box;
 }
 
 Tensor takeBox(Node &n) {
-  return reshape(n.b, slice(n.b, n.at(0), boxOf(n.b, n.at(0), n[1])),
-                 n.shape());
+  Tensor part = slice(n.b, n.at(0), boxOf(n.b, n.at(0), n[1]));
+  bool keepsAxes = part.shape.size() == n.extents.items().size();
+  return keepsAxes ? part : reshape(n.b, part, n.shape());
 }
 
 Tensor putBox(Node &n) {

@@ -97,6 +97,7 @@ def test_special_functions_over_their_ranges(torch):
     def functions(x, p):
         special = torch.special
         bessel = special.i0e(x), special.i1e(x), special.scaled_modified_bessel_k0(x), special.modified_bessel_k1(x)
+        bessel += special.bessel_j1(p * 99), special.bessel_y0(p * 99)
         return *bessel, x.lgamma(), x.digamma(), special.erfcx(x), p.erfinv(), special.ndtri(p)
 
     far = torch.logspace(-12, 12, 97, dtype=torch.float64) * 1.01
@@ -109,7 +110,13 @@ def test_special_functions_over_their_ranges(torch):
 def test_sizes_that_depend_on_data(torch):
     def function(x):
         chosen = x[x > 0]
-        return chosen * 2, x.nonzero().T, x + chosen.shape[0], x * x.argmax().item()
+        return (
+            chosen * 2,
+            x.nonzero().T,
+            x + chosen.shape[0],
+            x * x.argmax().item(),
+            x.flatten()[x.argmax().item() :] + 1,
+        )
 
     check(function, (torch.randn(4, 5),), (-torch.ones(4, 5),))
 

@@ -25,7 +25,7 @@ TESTED = """addmm argmax as_strided cat cumsum diagonal_scatter div.floor_roundi
 def operators():
     from torch.testing._internal.common_methods_invocations import op_db
 
-    return {op.full_name: op for op in op_db}
+    return {op.full_name: op for op in op_db if not op.name.startswith("jiterator")}  # Those need a GPU.
 
 
 def verdict(op, dtype):

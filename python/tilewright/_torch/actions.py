@@ -27,13 +27,13 @@ def resolver(item: Any) -> Callable[[Tensors, Symbols], Any]:
         return lambda tensors, _: tensors[item]
     if not any(isinstance(leaf, (Value, *formulas.SYMBOLIC)) for leaf in leaves(item)):
         return lambda *_: item
-    numbers = {id(leaf): formulas.evaluator(leaf) for leaf in leaves(item) if isinstance(leaf, formulas.SYMBOLIC)}
+    numbers = {id(leaf): formulas.evaluator([leaf]) for leaf in leaves(item) if isinstance(leaf, formulas.SYMBOLIC)}
 
     def resolve(tensors: Tensors, symbols: Symbols) -> Any:
         def known(leaf: Any) -> Any:
             if isinstance(leaf, Value):
                 return tensors[leaf]
-            return numbers[id(leaf)](symbols) if id(leaf) in numbers else leaf
+            return numbers[id(leaf)](symbols)[0] if id(leaf) in numbers else leaf
 
         return mapped(item, known)
 
@@ -41,10 +41,10 @@ def resolver(item: Any) -> Callable[[Tensors, Symbols], Any]:
 
 
 def _allocator(value: Value, order: Sequence[int]) -> Callable[[Symbols], torch.Tensor]:
-    dtype, extents = value.dtype, [*map(formulas.evaluator, value.shape)]
+    dtype, extents = value.dtype, formulas.evaluator(value.shape)
     if not formulas.is_symbolic((*value.shape, *value.strides)) and value.dense_order():
         return lambda _: torch.empty_strided(value.shape, value.strides, dtype=dtype, device="cpu")
-    return lambda symbols: torch.empty_permuted([each(symbols) for each in extents], order, dtype=dtype, device="cpu")
+    return lambda symbols: torch.empty_permuted(extents(symbols), order, dtype=dtype, device="cpu")
 
 
 def port_of(value: Value) -> Port:

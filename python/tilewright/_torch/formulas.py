@@ -17,6 +17,8 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 Symbols = Mapping[str, Any]
 
+_MODULES = {"math": math, "torch": torch}
+
 # From the names of SymPy's classes, and PyTorch's, to those of pointwise ops.
 _OPS = {
     "Add": "add", "Mul": "mul", "Max": "maximum", "Min": "minimum", "Abs": "abs",
@@ -37,9 +39,13 @@ def _depends_on_data(expression: Any) -> bool:
     return any(symbol_is_type(symbol, (SymT.UNBACKED_INT, SymT.UNBACKED_FLOAT)) for symbol in expression.free_symbols)
 
 
+def is_from_data(number: Any) -> bool:
+    return isinstance(number, SYMBOLIC) and _depends_on_data(number.node._expr)
+
+
 def expression_of(number: Any) -> Any:
     # What PyTorch assumes about data is still to be checked, so it must not simplify the check away.
-    return number.node._expr if _depends_on_data(number.node._expr) else number.node.expr
+    return number.node._expr if is_from_data(number) else number.node.expr
 
 
 @functools.lru_cache(maxsize=4096)
@@ -113,16 +119,20 @@ def _encode(expression: Any) -> Any:
     return functools.reduce(lambda left, right: {"apply": _OPS[kind], "of": [left, right]}, operands)
 
 
-def evaluator(number: Any) -> Callable[[Symbols], Any]:
+def evaluator(numbers: Iterable[Any]) -> Callable[[Symbols], tuple[Any, ...]]:
+    code = _compiled("".join(f"{_source_of(number)}," for number in numbers))
+    return functools.partial(eval, code, _MODULES)
+
+
+def _source_of(number: Any) -> str:
     if not isinstance(number, SYMBOLIC):
-        return lambda _: number
-    return _evaluator(expression_of(number), number.node.pytype)
+        return repr(number)
+    return f"{number.node.pytype.__name__}({PythonPrinter().doprint(expression_of(number))})"
 
 
 @functools.lru_cache(maxsize=4096)
-def _evaluator(expression: Any, kind: type) -> Callable[[Symbols], Any]:
-    code, modules = compile(PythonPrinter().doprint(expression), "<size>", "eval"), {"math": math, "torch": torch}
-    return lambda symbols: kind(eval(code, modules, symbols))
+def _compiled(elements: str) -> Any:
+    return compile(f"({elements})", "<sizes>", "eval")
 
 
 def is_symbolic(numbers: Iterable[Any]) -> bool:

@@ -153,6 +153,11 @@ def mapped(item: Any, function: Callable[[Any], Any]) -> Any:
     return function(item)
 
 
+def with_defaults(given: Sequence[Any], *defaults: Any) -> list[Any]:
+    """PyTorch leaves out the last arguments where they have their usual values."""
+    return [*given, *defaults[len(given) :]]
+
+
 class Needs:
     """Finds the values that things depend on. For a symbol, that is the first value to define it."""
 

@@ -61,7 +61,7 @@ def live_steps(graph: Graph, wanted: Any, needs: Needs) -> list[Step]:
     return steps[::-1]
 
 
-def _key_of(item: Any) -> Hashable:
+def _key_of(item: Any) -> tuple[Any, ...]:
     if isinstance(item, list | tuple):
         return tuple([_key_of(part) for part in item])
     if isinstance(item, dict):

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import container, lowering, writes
+from . import container, formulas, lowering, writes
 from .actions import Eager, RefusedStepError, Segment, Symbols, Tensors, port_of, resolver
 from .container import Port
-from .graph import Graph, Output, Step, Value, leaves
+from .graph import Graph, Output, Step, UnsupportedError, Value, leaves
 from .lowering import Primitive
 from .rules import PERMUTATIONS, RESHAPES
 
@@ -30,6 +30,9 @@ class Lowered:
             *(contents[-1] for contents in graph.changes.values()),
         ]  # fmt: skip
         self.steps = lowering.live_steps(graph, self.wanted, self.needs)
+        for leaf in leaves(([step[1:3] for step in self.steps], self.wanted)):
+            for name in {*formulas.symbols_in(leaf)} - self.needs.definers.keys():
+                raise UnsupportedError(f"none of its tensors has the size {name}")
         lower = lowering.Lowering().lower
         self.primitives = [lower(step) for step in self.steps]
         self.bounds = bounds()

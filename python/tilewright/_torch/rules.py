@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from . import writes
-from .graph import Extent, Value, View
+from . import formulas, writes
+from .graph import Extent, Value, View, with_defaults
 
 aten, prims = torch.ops.aten, torch.ops.prims
 
@@ -210,9 +210,10 @@ def _cuts(whole: Value, views: Sequence[View]) -> list[Any]:
                 start = torch.sym_ite(start < 0, start + shape[axis], start)
             cuts.append([axes.pop(axis), start, start + 1, 1, 1])
         elif not _same_shape(shape, view.like.shape):
-            axis, start, stop, step = (*view.args, *(0, None, None, 1)[len(view.args) :])
+            axis, start, stop, step = with_defaults(view.args, 0, None, None, 1)
             bounds = 0 if start is None else start, END if stop is None else stop
-            cuts.append([axes[axis], *bounds, step, view.like.shape[axis]])
+            size = view.like.shape[axis]
+            cuts.append([axes[axis], *bounds, step, None if formulas.is_from_data(size) else size])
         shape = view.like.shape
     return cuts
 
@@ -432,14 +433,14 @@ def _reduce(name: str, out: Value, x: Value, axes: Any = None, keeps: bool = Fal
     return Call(name, x, list(axes) if x.rank else [])
 
 
-for _name, _ops in {
+for _name, _reductions in {
     "sum": [aten.sum],
     "prod": [aten.prod],
     "mean": [aten.mean],
     "amax": [aten.amax, aten.max.default],
     "amin": [aten.amin, aten.min.default],
 }.items():
-    RULES.update(dict.fromkeys(_ops, functools.partial(_reduce, _name)))
+    RULES.update(dict.fromkeys(_reductions, functools.partial(_reduce, _name)))
 
 
 def _quantify(name: str, out: Value, x: Value, axes: Any = None, keeps: bool = False) -> Call:
@@ -491,8 +492,8 @@ def _add_product(_: Value, bias: Value, x: Value, y: Value, *, beta: Any = 1, al
 
 
 def _per_axis(numbers: Any, axes: int) -> list[Any]:
-    numbers = list(numbers) if isinstance(numbers, list | tuple) else [numbers]
-    return numbers * axes if len(numbers) == 1 else numbers
+    listed = list(numbers) if isinstance(numbers, list | tuple) else [numbers]
+    return listed * axes if len(listed) == 1 else listed
 
 
 @rule(aten.convolution, aten._convolution)
@@ -517,12 +518,12 @@ def _pool(name: str, out: Value, x: Value, axes: int, window: Sequence[Any], *se
 
 
 def _max_pool(axes: int, out: Value, x: Value, taps: Any, *settings: Any) -> Call:
-    strides, pads, dilations, rounds_up = (*settings, *((), 0, 1, False)[len(settings) :])
+    strides, pads, dilations, rounds_up = with_defaults(settings, (), 0, 1, False)
     return _pool("max_pool", out, x, axes, (taps, strides, dilations, pads), rounds_up)
 
 
 def _average_pool(axes: int, out: Value, x: Value, taps: Any, *settings: Any) -> Call:
-    strides, pads, rounds_up, counts_padding, divisor = (*settings, *((), 0, False, True, None)[len(settings) :])
+    strides, pads, rounds_up, counts_padding, divisor = with_defaults(settings, (), 0, False, True, None)
     if not divisor:
         return _pool("avg_pool", out, x, axes, (taps, strides, 1, pads), rounds_up, counts_padding)
     sums = _pool("sum_pool", out, x, axes, (taps, strides, 1, pads), rounds_up)
@@ -561,7 +562,7 @@ def _resize(is_cubic: bool, _: Value, x: Value, size: Any, aligns: bool, *scales
         return None
     if not x.dtype.is_floating_point:
         return None
-    return Call("resize_smoothly", x, [*scales, None, None][:2], is_cubic)
+    return Call("resize_smoothly", x, with_defaults(scales, None, None), is_cubic)
 
 
 RULES[aten._upsample_bilinear2d_aa.default] = functools.partial(_resize, False)

@@ -129,6 +129,8 @@ class _Tracer(TorchDispatchMode):
         self._names: dict[int, _Name] = {}
         # Of the sizes that depend on data, as the ops that make them have it.
         self._ranges: dict[Any, Any] = {}
+        # The symbols for where views begin, where that depends on data.
+        self._offsets: set[str] = set()
 
     def add_input(self, given: Any) -> Value:
         if not torch.is_tensor(given):
@@ -177,6 +179,8 @@ class _Tracer(TorchDispatchMode):
         if not isinstance(holds, torch.SymBool):
             return holds is True
         claim = formulas.expression_of(holds)
+        if not self._offsets.isdisjoint(formulas.symbols_in(holds)):
+            return True
         return bool(claim.free_symbols <= self._ranges.keys() and bound_sympy(claim, self._ranges).lower == sympy.true)
 
     def _define(self, tensor: torch.Tensor, value: Value) -> _Name:
@@ -229,6 +233,9 @@ class _Tracer(TorchDispatchMode):
             raise UnsupportedError(f"{op} returns several views")
         parent, value = self._name_of(args[0]), Value.like(result)
         source, views = self._read(args[0]), parent.views
+        if op in (aten.slice.Tensor, aten.select.int) and formulas.is_from_data(offset := result.storage_offset()):
+            given = leaves((args[1:], tuple(args[0].shape), args[0].stride(), args[0].storage_offset()))
+            self._offsets |= {*formulas.symbols_in(offset)}.difference(*map(formulas.symbols_in, given))
         view = View(op, mapped(args[1:], self._read), kwargs, value)
         if op is aten.as_strided.default:
             # It addresses the memory, whatever view it is given. An input's own offset is known only when it is called.

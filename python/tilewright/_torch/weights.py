@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import weakref
 from collections import Counter
 from collections.abc import Sequence
@@ -57,11 +58,13 @@ class Snapshot:
 
         # Samples catch what has no record: batch norm's statistics, and writes through `.data` or NumPy.
         # One gather reads them all, from a view that spans the weights and whatever lies between them.
-        places = [_sampled_places(weight) for weight in weights]
+        unit = math.gcd(8, *self.addresses, *(weight.element_size() for weight in weights))
+        places = [_sampled_places(weight, unit) for weight in weights]
         self._ends = np.cumsum([len(own) for own in places])
         self._places = np.concatenate([np.empty(0, np.int64), *places])
         first, last = (int(self._places.min()), int(self._places.max())) if len(self._places) else (0, -1)
-        self._memory = np.frombuffer((ctypes.c_uint8 * (last + 1 - first)).from_address(first), np.uint8)
+        memory = (ctypes.c_uint8 * (unit * (last + 1 - first))).from_address(unit * first)
+        self._memory = np.frombuffer(memoryview(memory), f"u{unit}")
         self._places -= first
         self._samples = self._memory.take(self._places)
 
@@ -84,9 +87,9 @@ class Snapshot:
         return {at for at, owner in enumerate(owners) if owner is None or owner.data_ptr() != self.addresses[at]}
 
 
-def _sampled_places(weight: torch.Tensor) -> Any:
-    """The addresses of all bytes of evenly spread elements."""
+def _sampled_places(weight: torch.Tensor, unit: int) -> Any:
+    """The addresses of evenly spread elements, in words of `unit` bytes."""
     size = weight.element_size()
     count = span(weight) // size if weight.numel() else 0
     elements = np.arange(0, count, count // SAMPLES | 1, dtype=np.int64)
-    return (weight.data_ptr() + size * elements[:, None] + np.arange(size)).ravel()
+    return (weight.data_ptr() + size * elements[:, None] + np.arange(0, size, unit)).ravel() // unit

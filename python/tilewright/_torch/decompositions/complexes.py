@@ -121,4 +121,5 @@ def decompose_complex(op: Any, *args: Any, **kwargs: Any) -> Any:
         return NotImplemented
     op = torch.reshape if op is aten.view.default or packet in (aten._unsafe_view, aten._reshape_alias) else op
     others = args[1:2] if op is torch.reshape else args[1:]
-    return _joined(*(op(mapped(args[0], lambda x, at=at: _parts(x)[at]), *others, **kwargs) for at in (0, 1)))
+    real, imaginary = mapped(args[0], lambda x: _parts(x)[0]), mapped(args[0], lambda x: _parts(x)[1])
+    return _joined(op(real, *others, **kwargs), op(imaginary, *others, **kwargs))

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .. import writes
-from ..graph import View
+from ..graph import View, with_defaults
 from .table import along, aten, decomposition, extremes
 
 
@@ -134,7 +134,7 @@ def _repeat_positions(counts: Tensor, *, output_size: Any = None) -> Tensor:
 @decomposition(aten._embedding_bag_forward_only, aten._embedding_bag)
 def _embedding_bag(table: Tensor, indices: Tensor, offsets: Tensor, *settings: Any) -> Any:
     """The other results are for gradients alone."""
-    _, mode, _, scales, has_end, padding = (*settings, *(False, 0, False, None, False, -1)[len(settings) :])
+    _, mode, _, scales, has_end, padding = with_defaults(settings, False, 0, False, None, False, -1)
     count, indices = offsets.shape[0] - has_end, indices.long()
     bags = torch.searchsorted(offsets.long(), torch.arange(indices.shape[0]), right=True) - 1
     bags = torch.where(indices == padding, count, bags.clamp(max=count))

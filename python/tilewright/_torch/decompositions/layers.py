@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from ..graph import with_defaults
 from ..tracer import repeat
 from .table import DECOMPOSITIONS, along, aten, decomposition, wide
 
@@ -92,7 +93,7 @@ def _attend_by_heads(x: Sequence[Tensor], heads: int, weights: Sequence[Tensor],
 
 @decomposition(aten._native_multi_head_attention)
 def _multi_head_attention(q: Tensor, k: Tensor, v: Tensor, _: int, heads: int, *others: Any) -> Any:
-    mask, gives_shares, averages, mask_type = (*others[4:], *(None, True, True, None)[len(others) - 4 :])
+    mask, gives_shares, averages, mask_type = with_defaults(others[4:], None, True, True, None)
     result, shares = _attend_by_heads((q, k, v), heads, others[:4], mask, mask_type)
     return result, (shares.mean(1) if averages else shares) if gives_shares else q.new_empty(0)
 
@@ -100,7 +101,7 @@ def _multi_head_attention(q: Tensor, k: Tensor, v: Tensor, _: int, heads: int, *
 @decomposition(aten._transformer_encoder_layer_fwd)
 def _encoder_layer(x: Tensor, width: int, heads: int, *others: Any) -> Tensor:
     uses_gelu, normalises_first, eps = others[4:7]
-    norms, layers, (mask, mask_type) = others[7:11], others[11:15], (*others[15:], None, None)[:2]
+    norms, layers, (mask, mask_type) = others[7:11], others[11:15], with_defaults(others[15:], None, None)
 
     def attend(y: Tensor) -> Tensor:
         return _attend_by_heads((y, y, y), heads, others[:4], mask, mask_type)[0]

@@ -90,6 +90,36 @@ _second_kind(0, aten.special_modified_bessel_k0, aten.special_scaled_modified_be
 _second_kind(1, aten.special_modified_bessel_k1, aten.special_scaled_modified_bessel_k1)
 
 
+def _oscillating(order: int, first: Any, second: Any) -> None:
+    """J and Y. Near zero, Y is a logarithm times J and a smooth rest. Far off, both are waves of smooth amplitudes."""
+    joint, shift = 5, (2 * order + 1) * math.pi / 4
+
+    def amplitude(sign: int, u: Tensor) -> Tensor:
+        cosine, sine, j, y = (1 / u - shift).cos(), (1 / u - shift).sin(), first(1 / u), second(1 / u)
+        return (j * cosine + y * sine if sign > 0 else y * cosine - j * sine) / u.sqrt()
+
+    p, q = (_fitted(functools.partial(amplitude, sign), 0, 1 / joint, 16) for sign in (1, -1))
+    near = _fitted(lambda x: first(x) / x**order, 0, joint, 24)
+    rest = _fitted(lambda x: (second(x) - 2 / math.pi * x.log() * first(x)) * x**order, 0, joint, 24)
+
+    def wave(x: Tensor, phase: Tensor) -> Tensor:
+        return (p(1 / x) * phase.cos() - q(1 / x) * phase.sin()) / x.sqrt()
+
+    @precisely(first)
+    def _first(x: Tensor) -> Tensor:
+        size = x.abs()
+        return torch.where(size <= joint, near(size) * x**order, wave(size, size - shift) * x.sign() ** order)
+
+    @precisely(second)
+    def _second(x: Tensor) -> Tensor:
+        close = torch.where(x == 0, -math.inf, 2 / math.pi * x.log() * near(x) * x**order + rest(x) / x**order)
+        return torch.where(x <= joint, close, wave(x, x - shift - math.pi / 2))
+
+
+_oscillating(0, aten.special_bessel_j0, aten.special_bessel_y0)
+_oscillating(1, aten.special_bessel_j1, aten.special_bessel_y1)
+
+
 @precisely(aten.special_spherical_bessel_j0)
 def _spherical_bessel(x: Tensor) -> Tensor:
     return torch.where(x == 0, 1, torch.where(x.isinf(), 0, x.sin() / x))
