@@ -51,28 +51,36 @@ def _needs_gradients(graph: torch.fx.Graph, given: Sequence[Any]) -> bool:
     return any(getattr(leaf, "requires_grad", False) for leaf in leaves(examples))
 
 
-def _lower(module: torch.fx.GraphModule, given: Sequence[Any]) -> Lowered:
+def _differentiates(graph: torch.fx.Graph) -> bool:
+    names = {str(getattr(node.target, "__name__", node.target)) for node in graph.nodes if node.op.startswith("call")}
+    return not names.isdisjoint(("_grad_increment_nesting", "_enter_dual_level", "grad", "backward"))
+
+
+def _lower(module: torch.fx.GraphModule, given: Sequence[Any], owned: Mapping[str, torch.Tensor]) -> Lowered:
+    """The tensors that `module` holds itself become further inputs, so that none is taken for a literal."""
+    if _differentiates(module.graph):
+        raise UnsupportedError("it takes derivatives")
     if _needs_gradients(module.graph, given):
         raise UnsupportedError("it needs gradients; call it under torch.no_grad()")
-    placeholders = _placeholders(module.graph)
-    examples = [node.meta.get("example_value", value) for node, value in zip(placeholders, given, strict=True)]
-    fake_mode = detect_fake_mode(examples) or FakeTensorMode()
-    examples = [fake_mode.from_tensor(x) if type(x) in (torch.Tensor, torch.nn.Parameter) else x for x in examples]
-    fake_mode = next((x.fake_mode for x in examples if isinstance(x, FakeTensor)), fake_mode)
-    has_gradients, caches = torch.is_grad_enabled(), torch.is_autocast_cache_enabled()
+    nodes = _placeholders(module.graph)
+    examples = [node.meta.get("example_value", value) for node, value in zip(nodes, given, strict=True)]
+    fake_mode = next((x.fake_mode for x in examples if isinstance(x, FakeTensor)), None)
+    fake_mode = fake_mode or detect_fake_mode(examples) or FakeTensorMode()
+
+    def forward(*inputs: Any) -> Any:
+        own = dict(zip(owned, inputs[len(given) :], strict=True))
+        return torch.func.functional_call(module, own, inputs[: len(given)]) if own else module.forward(*inputs)
+
+    has_gradients, casts = torch.is_grad_enabled(), torch.is_autocast_enabled("cpu")
     with tracer.faking(fake_mode), torch.set_grad_enabled(has_gradients):
-        before = _settings()
         # What autocast would keep are fake tensors.
-        with torch.autocast("cpu", before[2][1], before[2][0], cache_enabled=False):
-            graph = tracer.trace(module.forward, [*map(tracer.fresh, examples)])
-            after = _settings()
-        torch.set_autocast_cache_enabled(caches)
-        if after != before:
-            raise UnsupportedError("it turns gradients or autocast on or off")
+        with torch.autocast("cpu", torch.get_autocast_dtype("cpu"), casts, cache_enabled=False):
+            before = _settings()
+            graph = tracer.trace(forward, [*map(tracer.fresh, (*examples, *owned.values()))])
+            if _settings() != before:
+                raise UnsupportedError("it turns gradients or autocast on or off")
         with torch.autocast("cpu", enabled=False):
-            return Lowered(
-                graph, lambda: formulas.bounds_of(fake_mode.shape_env.var_to_range if fake_mode.shape_env else {})
-            )
+            return Lowered(graph, fake_mode.shape_env.var_to_range if fake_mode.shape_env else {})
 
 
 class _Version(NamedTuple):
@@ -185,10 +193,13 @@ def backend(
 ) -> Runner:
     """There is one way to compile, so `mode` changes nothing."""
     settings = _options_of(options or {})
+    owned = {**dict(module.named_parameters()), **dict(module.named_buffers())}
+    forward: Runner = module.forward
     try:
-        lowered = _lower(module, examples)
+        lowered = _lower(module, examples, owned)
     except Exception as error:  # PyTorch's fake tensors have no common error type.
         _leave_graph(error)
-        forward: Runner = module.forward
         return forward
-    return _Graph(module.forward, lowered, examples, settings)
+    count = len(examples)
+    graph = _Graph(lambda *inputs: forward(*inputs[:count]), lowered, [*examples, *owned.values()], settings)
+    return (lambda *inputs: graph(*inputs, *owned.values())) if owned else graph

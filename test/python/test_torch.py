@@ -252,6 +252,22 @@ def test_random_numbers_come_from_the_generator_of_pytorch(torch):
     torch.testing.assert_close(found, function(x))
 
 
+def test_weights_that_a_graph_holds_itself_are_watched(torch):
+    from tilewright._dynamo import backend
+
+    layer, x = torch.nn.Sequential(torch.nn.Linear(3, 4)), torch.randn(2, 3)
+    compiled = backend(torch.fx.symbolic_trace(layer), [x])
+    for _ in range(2):
+        torch.testing.assert_close(compiled(x)[0], layer(x))
+        layer[0].weight.mul_(2)
+
+
+def test_transforms_of_functions(torch):
+    check(torch.vmap(lambda row: row @ row + row.sort().values), (torch.randn(3, 4),))
+    with pytest.warns(UserWarning, match="takes derivatives"):
+        check(torch.func.grad(lambda x: (x * x).sum()), (torch.randn(4),))
+
+
 def test_keywords_and_resizable_results(torch):
     x = torch.randn(3)
     torch.compile(torch.tanh, backend="tilewright", mode="max-autotune")(x).resize_(50)

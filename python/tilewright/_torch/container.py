@@ -206,7 +206,8 @@ class _Writer:
         places, offset = [], 0
         for value in constants:
             tensor = self._function.frozen[value] if value.constant is None else value.constant
-            data = tensor.detach().resolve_conj().resolve_neg().contiguous().reshape(-1).view(torch.uint8)
+            dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
+            data = dense.as_strided((dense.numel(),), (1,)).view(torch.uint8)
             # Unlike `numpy()`, this leaves the tensor's storage resizable.
             parts += [np.from_dlpack(data), bytes(-len(data) % ALIGNMENT)]
             places.append({**self._describe(value), "offset": offset})

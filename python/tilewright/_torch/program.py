@@ -20,7 +20,7 @@ from .rules import PERMUTATIONS, RESHAPES
 class Lowered:
     """A graph's live steps, each with its primitives or None. Making it may add guards, so Dynamo must be waiting."""
 
-    def __init__(self, graph: Graph, bounds: Callable[[], container.Bounds]) -> None:
+    def __init__(self, graph: Graph, ranges: Mapping[Any, Any]) -> None:
         self.graph, self.needs = graph, lowering.needs_of(graph)
         sharers = Counter(output.whole for output in graph.outputs if isinstance(output, Output))
         self.outputs = [_simplified(output, sharers) for output in graph.outputs]
@@ -35,7 +35,7 @@ class Lowered:
                 raise UnsupportedError(f"none of its tensors has the size {name}")
         lower = lowering.Lowering().lower
         self.primitives = [lower(step) for step in self.steps]
-        self.bounds = bounds()
+        self.bounds = formulas.bounds_of(ranges)
 
 
 def _simplified(output: Any, sharers: Counter[Value]) -> Any:

@@ -69,14 +69,14 @@ def fresh(example: Any) -> Any:
     """A fake tensor with memory of its own."""
     if not torch.is_tensor(example):
         return example
-    if type(example) is not FakeTensor:
+    if type(example) not in (FakeTensor, torch.Tensor, torch.nn.Parameter):
         raise UnsupportedError(f"it takes a {type(example).__name__}")
     if example.layout != torch.strided or example.is_quantized:
         raise UnsupportedError("it takes a sparse or quantised tensor")
     fake = torch.empty_strided(example.shape, example.stride(), dtype=example.dtype, device=example.device)
     # Dynamo passes a float that may change as a tensor, and knows its value.
-    if not example.dim() and isinstance(example.item_memo, torch.SymFloat) and example.item_memo.node.has_hint():
-        fake.item_memo = example.item_memo
+    if isinstance(known := getattr(example, "item_memo", None), torch.SymFloat) and known.node.has_hint():
+        fake.item_memo = known
     return fake
 
 
@@ -259,6 +259,8 @@ class _Tracer(TorchDispatchMode):
     def _write(self, tensor: torch.Tensor, value: Value) -> None:
         name = self._name_of(tensor)
         contents = name.memory.contents
+        if contents[0].constant is not None:
+            raise UnsupportedError("it writes to a tensor that is not among its inputs")
         whole = Value(contents[-1].dtype, contents[-1].shape, contents[-1].strides)
         contents.append(self._append(writes.put, (contents[-1], name.views, value), {}, whole))
 
