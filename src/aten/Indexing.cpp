@@ -161,13 +161,13 @@ Tensor nonZero(Node &n) {
   });
 }
 
-const Rule table[] = {
+const Rule indexingTable[] = {
     {"gather", gatherAlong}, {"index", index},          {"index_put", indexPut},
     {"nonzero", nonZero},    {"scatter", scatterAlong}, {"topk", top},
 };
 
 } // namespace
 
-ArrayRef<Rule> indexingRules() { return table; }
+ArrayRef<Rule> indexingRules() { return indexingTable; }
 
 } // namespace tw::aten

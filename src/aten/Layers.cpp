@@ -153,7 +153,7 @@ Tensor sampleAtGrid(Node &n) {
                     n[4].flag());
 }
 
-const Rule table[] = {
+const Rule layerTable[] = {
     {"amax", [](Node &n) { return reduction(n, Reduction::Max); }},
     {"amin", [](Node &n) { return reduction(n, Reduction::Min); }},
     {"arg_extremum", extremePosition},
@@ -182,6 +182,6 @@ const Rule table[] = {
 
 } // namespace
 
-ArrayRef<Rule> layerRules() { return table; }
+ArrayRef<Rule> layerRules() { return layerTable; }
 
 } // namespace tw::aten

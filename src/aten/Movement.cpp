@@ -130,7 +130,7 @@ Tensor assertion(Node &n) {
   return n.b.fromScalar(n.b.truth(true));
 }
 
-const Rule table[] = {
+const Rule movementTable[] = {
     {"arange", arange},
     {"assert", assertion},
     {"bitcast",
@@ -156,6 +156,6 @@ const Rule table[] = {
 
 } // namespace
 
-ArrayRef<Rule> movementRules() { return table; }
+ArrayRef<Rule> movementRules() { return movementTable; }
 
 } // namespace tw::aten
