@@ -97,6 +97,7 @@ def test_special_functions_over_their_ranges(torch):
     def functions(x, p):
         special = torch.special
         bessel = special.i0e(x), special.i1e(x), special.scaled_modified_bessel_k0(x), special.modified_bessel_k1(x)
+        bessel += special.bessel_j1(p * 99), special.bessel_y0(p * 99)
         return *bessel, x.lgamma(), x.digamma(), special.erfcx(x), p.erfinv(), special.ndtri(p)
 
     far = torch.logspace(-12, 12, 97, dtype=torch.float64) * 1.01
@@ -109,7 +110,13 @@ def test_special_functions_over_their_ranges(torch):
 def test_sizes_that_depend_on_data(torch):
     def function(x):
         chosen = x[x > 0]
-        return chosen * 2, x.nonzero().T, x + chosen.shape[0], x * x.argmax().item()
+        return (
+            chosen * 2,
+            x.nonzero().T,
+            x + chosen.shape[0],
+            x * x.argmax().item(),
+            x.flatten()[x.argmax().item() :] + 1,
+        )
 
     check(function, (torch.randn(4, 5),), (-torch.ones(4, 5),))
 
@@ -243,6 +250,22 @@ def test_random_numbers_come_from_the_generator_of_pytorch(torch):
         found = torch.compile(function, backend="tilewright")(x)
     torch.manual_seed(1)
     torch.testing.assert_close(found, function(x))
+
+
+def test_weights_that_a_graph_holds_itself_are_watched(torch):
+    from tilewright._dynamo import backend
+
+    layer, x = torch.nn.Sequential(torch.nn.Linear(3, 4)), torch.randn(2, 3)
+    compiled = backend(torch.fx.symbolic_trace(layer), [x])
+    for _ in range(2):
+        torch.testing.assert_close(compiled(x)[0], layer(x))
+        layer[0].weight.mul_(2)
+
+
+def test_transforms_of_functions(torch):
+    check(torch.vmap(lambda row: row @ row + row.sort().values), (torch.randn(3, 4),))
+    with pytest.warns(UserWarning, match="takes derivatives"):
+        check(torch.func.grad(lambda x: (x * x).sum()), (torch.randn(4),))
 
 
 def test_keywords_and_resizable_results(torch):

@@ -69,14 +69,14 @@ def fresh(example: Any) -> Any:
     """A fake tensor with memory of its own."""
     if not torch.is_tensor(example):
         return example
-    if type(example) is not FakeTensor:
+    if type(example) not in (FakeTensor, torch.Tensor, torch.nn.Parameter):
         raise UnsupportedError(f"it takes a {type(example).__name__}")
     if example.layout != torch.strided or example.is_quantized:
         raise UnsupportedError("it takes a sparse or quantised tensor")
     fake = torch.empty_strided(example.shape, example.stride(), dtype=example.dtype, device=example.device)
     # Dynamo passes a float that may change as a tensor, and knows its value.
-    if not example.dim() and isinstance(example.item_memo, torch.SymFloat) and example.item_memo.node.has_hint():
-        fake.item_memo = example.item_memo
+    if isinstance(known := getattr(example, "item_memo", None), torch.SymFloat) and known.node.has_hint():
+        fake.item_memo = known
     return fake
 
 
@@ -129,6 +129,8 @@ class _Tracer(TorchDispatchMode):
         self._names: dict[int, _Name] = {}
         # Of the sizes that depend on data, as the ops that make them have it.
         self._ranges: dict[Any, Any] = {}
+        # The symbols for where views begin, where that depends on data.
+        self._offsets: set[str] = set()
 
     def add_input(self, given: Any) -> Value:
         if not torch.is_tensor(given):
@@ -177,6 +179,8 @@ class _Tracer(TorchDispatchMode):
         if not isinstance(holds, torch.SymBool):
             return holds is True
         claim = formulas.expression_of(holds)
+        if not self._offsets.isdisjoint(formulas.symbols_in(holds)):
+            return True
         return bool(claim.free_symbols <= self._ranges.keys() and bound_sympy(claim, self._ranges).lower == sympy.true)
 
     def _define(self, tensor: torch.Tensor, value: Value) -> _Name:
@@ -229,6 +233,9 @@ class _Tracer(TorchDispatchMode):
             raise UnsupportedError(f"{op} returns several views")
         parent, value = self._name_of(args[0]), Value.like(result)
         source, views = self._read(args[0]), parent.views
+        if op in (aten.slice.Tensor, aten.select.int) and formulas.is_from_data(offset := result.storage_offset()):
+            given = leaves((args[1:], tuple(args[0].shape), args[0].stride(), args[0].storage_offset()))
+            self._offsets |= {*formulas.symbols_in(offset)}.difference(*map(formulas.symbols_in, given))
         view = View(op, mapped(args[1:], self._read), kwargs, value)
         if op is aten.as_strided.default:
             # It addresses the memory, whatever view it is given. An input's own offset is known only when it is called.
@@ -252,6 +259,8 @@ class _Tracer(TorchDispatchMode):
     def _write(self, tensor: torch.Tensor, value: Value) -> None:
         name = self._name_of(tensor)
         contents = name.memory.contents
+        if contents[0].constant is not None:
+            raise UnsupportedError("it writes to a tensor that is not among its inputs")
         whole = Value(contents[-1].dtype, contents[-1].shape, contents[-1].strides)
         contents.append(self._append(writes.put, (contents[-1], name.views, value), {}, whole))
 
