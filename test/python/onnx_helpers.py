@@ -44,7 +44,7 @@ def session(model):
 def explain(model, folder, *flags):
     (path := folder / "model.onnx").write_bytes(model.SerializeToString())
     command = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
-    return subprocess.run([command, "explain", path, *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True).stdout
+    return subprocess.check_output([command, "explain", path, *flags], stderr=subprocess.STDOUT, text=True)
 
 
 def reference(model):

@@ -45,7 +45,7 @@ def test_quantised_graphs_stay_in_integers(per_channel, tmp_path):
 
 @pytest.mark.parametrize("kind", ["uint8", "int8"])
 def test_maximum_pooling_compares_bytes(kind, tmp_path):
-    nodes = "real = DequantizeLinear(x, s, z)\ny = MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(real)"
+    nodes = "real = DequantizeLinear(x, s, z)\ny = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(real)"
     model = build(f"{kind}[1, 40, 11, 8] x", nodes, s=0.3, z=np.array(100, kind))
     assert f"max{kind[0].replace('i', 's')}i(a0" in explain(model, tmp_path, "--print-after=integers")
     agrees(model, {}, {"x": np.full((1, 40, 11, 8), np.iinfo(kind).min)})
