@@ -6,6 +6,15 @@
 namespace tw {
 namespace {
 
+/// Whether the stage's result is the caller's, and runs along `loop`. No later
+/// stage can then gain from another layout.
+bool keepsCallersLayout(const Graph &graph, const Stage &stage, unsigned loop) {
+  const Tensor &result = graph.tensors[stage.result];
+  return result.role == Tensor::Output &&
+         strideAlong(result.layout, stage.stores[0].indices, loop, 2) ==
+             Stride::Unit;
+}
+
 /// How much a contraction slows down for lack of operands that stay in
 /// registers, or that can be packed beforehand.
 double contractionPenalty(const Graph &graph, const Stage &stage,
@@ -17,7 +26,7 @@ double contractionPenalty(const Graph &graph, const Stage &stage,
       return 1.3;
     bool otherIsBetter = graph.isKnown(contraction.factors[1 - side]) &&
                          !graph.isKnown(contraction.factors[side]);
-    return otherIsBetter ? 1.2 : 1;
+    return otherIsBetter && !keepsCallersLayout(graph, stage, loop) ? 1.2 : 1;
   }
   if (contraction.ownLoops[0].empty() || contraction.ownLoops[1].empty())
     return loop < stage.parallelLoops ? 1 : 1.1;
