@@ -18,19 +18,23 @@ Tensor countingUp(Builder &b, const Index &count) {
 }
 
 /// `order`, with ties going to the lower position.
-Scalar precedes(Order order, Scalar i, Scalar j) { return order(i, j) | ((i < j) & !order(j, i)); }
+Scalar precedes(Order order, Scalar i, Scalar j) {
+  return order(i, j) | ((i < j) & !order(j, i));
+}
 
 /// Lets `item` sink from `hole` to its place among the first `size` of `heap`,
 /// whose top comes last in `order`.
-Tensor sink(Builder &b, const Tensor &heap, Scalar item, Scalar hole, Scalar size, Order order) {
+Tensor sink(Builder &b, const Tensor &heap, Scalar item, Scalar hole,
+            Scalar size, Order order) {
   return b.repeatWhile(
       {heap, b.fromScalar(hole), b.fromScalar(b.truth(true))},
       [&](Builder::Carried now) { return b.only(now[2]); },
       [&](Builder::Carried now) {
         Scalar at = b.only(now[1]), last = max(size - 1, 0);
         Scalar left = min(2 * at + 1, last), right = min(2 * at + 2, last);
-        Scalar child = select(
-            precedes(order, b.read(now[0], left), b.read(now[0], right)), right, left);
+        Scalar child =
+            select(precedes(order, b.read(now[0], left), b.read(now[0], right)),
+                   right, left);
         Scalar rising = b.read(now[0], child);
         Scalar goesOn = (2 * at + 1 < size) & precedes(order, item, rising);
         return Tensors{b.write(now[0], at, select(goesOn, rising, item)),
@@ -40,34 +44,54 @@ Tensor sink(Builder &b, const Tensor &heap, Scalar item, Scalar hole, Scalar siz
 
 /// The first `wanted` of `count` positions. A heap holds the best so far, so
 /// that most others cost one comparison.
-Tensor firstInOrder(Builder &b, const Index &count, const Index &wanted, Order order) {
+Tensor firstInOrder(Builder &b, const Index &count, const Index &wanted,
+                    Order order) {
   Index parents = floorDiv(wanted, 2);
   Scalar top = b.integer(0), size = b.integer(wanted);
-  Tensors heap = b.repeat(parents, countingUp(b, wanted), [&](Scalar trip, Builder::Carried now) {
-    Scalar parent = parents - 1 - trip;
-    return Tensors{sink(b, now[0], parent, parent, size, order)};
-  });
-  heap = b.repeat((count - wanted) * min(wanted, 1), heap, [&](Scalar trip, Builder::Carried now) {
-    Scalar item = trip + wanted;
-    return b.branch(order(item, b.read(now[0], top)), [&] { return Tensors{sink(b, now[0], item, top, size, order)}; },
-                    [&] { return Tensors{now[0]}; });
-  });
-  return b.repeat(wanted, {b.fill(wanted, top), heap[0]}, [&](Scalar trip, Builder::Carried now) {
-    Scalar rest = wanted - 1 - trip;
-    Tensor found = b.write(now[0], rest, b.read(now[1], top));
-    return Tensors{found, sink(b, now[1], b.read(now[1], rest), top, rest, order)};
-  })[0];
+  Tensors heap = b.repeat(
+      parents, countingUp(b, wanted), [&](Scalar trip, Builder::Carried now) {
+        Scalar parent = parents - 1 - trip;
+        return Tensors{sink(b, now[0], parent, parent, size, order)};
+      });
+  heap = b.repeat(
+      (count - wanted) * min(wanted, 1), heap,
+      [&](Scalar trip, Builder::Carried now) {
+        Scalar item = trip + wanted;
+        return b.branch(
+            order(item, b.read(now[0], top)),
+            [&] { return Tensors{sink(b, now[0], item, top, size, order)}; },
+            [&] { return Tensors{now[0]}; });
+      });
+  return b.repeat(wanted, {b.fill(wanted, top), heap[0]},
+                  [&](Scalar trip, Builder::Carried now) {
+                    Scalar rest = wanted - 1 - trip;
+                    Tensor found = b.write(now[0], rest, b.read(now[1], top));
+                    return Tensors{found, sink(b, now[1], b.read(now[1], rest),
+                                               top, rest, order)};
+                  })[0];
 }
 
 /// For short rows, counting what precedes each element is all vector work.
-Tensor firstByCounting(Builder &b, const Tensor &rows, const Index &wanted, function_ref<Scalar(Scalar, Scalar)> comesFirst) {
-  Tensor ranks = b.sum(b.fill(rows.shape, b.number(b.i32, 0)), rows.shape[1], [&](At at, At other) {
-    Scalar own = b.read(rows, at), rival = b.read(rows, {at[0], other[0]});
-    return (comesFirst(rival, own) | ((other[0].to(b.i32) < at[1].to(b.i32)) & !comesFirst(own, rival))).to(b.i32);
-  });
-  return convert(b, b.sum(b.fill({rows.shape[0], wanted}, b.number(b.i32, 0)), rows.shape[1], [&](At at, At each) {
-    return select(equal(b.read(ranks, {at[0], each[0]}), at[1].to(b.i32)), each[0].to(b.i32), 0);
-  }), b.i64);
+Tensor firstByCounting(Builder &b, const Tensor &rows, const Index &wanted,
+                       function_ref<Scalar(Scalar, Scalar)> comesFirst) {
+  Tensor ranks = b.sum(b.fill(rows.shape, b.number(b.i32, 0)), rows.shape[1],
+                       [&](At at, At other) {
+                         Scalar own = b.read(rows, at),
+                                rival = b.read(rows, {at[0], other[0]});
+                         return (comesFirst(rival, own) |
+                                 ((other[0].to(b.i32) < at[1].to(b.i32)) &
+                                  !comesFirst(own, rival)))
+                             .to(b.i32);
+                       });
+  return convert(b,
+                 b.sum(b.fill({rows.shape[0], wanted}, b.number(b.i32, 0)),
+                       rows.shape[1],
+                       [&](At at, At each) {
+                         return select(equal(b.read(ranks, {at[0], each[0]}),
+                                             at[1].to(b.i32)),
+                                       each[0].to(b.i32), 0);
+                       }),
+                 b.i64);
 }
 
 Tensor inverseOf(Builder &b, const Tensor &order, const Tensor &values) {
@@ -101,17 +125,25 @@ Tensor topPositions(Builder &b, const Tensor &x, int64_t axis,
   b.requireAtMost(count, length, "it asks for more elements than there are");
   Tensor last = moveAxis(b, x, axis, -1);
   Tensor rows = reshape(b, last, {product(last.shape.drop_back()), length});
-  auto comesFirst = [&](Scalar p, Scalar q) { return largestFirst ? isBelow(q, p) : isBelow(p, q); };
+  auto comesFirst = [&](Scalar p, Scalar q) {
+    return largestFirst ? isBelow(q, p) : isBelow(p, q);
+  };
   constexpr int64_t shortRow = 128;
-  Tensor found = length.bounds().high <= std::min(shortRow, 16 * std::clamp<int64_t>(count.bounds().low, 0, shortRow))
-      ? firstByCounting(b, rows, count, comesFirst)
-      : repeatAndStack(b, rows.shape[0], {}, [&](Scalar row, Builder::Carried) {
-          return Tensors{firstInOrder(b, length, count, [&](Scalar i, Scalar j) {
-            Scalar p = b.read(rows, {row, i});
-            return comesFirst(p, b.read(rows, {row, j}));
-          })};
-        })[0];
-  return moveAxis(b, reshape(b, found, joined(last.shape.drop_back(), count)), -1, axis);
+  Tensor found =
+      length.bounds().high <=
+              std::min(shortRow, 16 * std::clamp<int64_t>(count.bounds().low, 0,
+                                                          shortRow))
+          ? firstByCounting(b, rows, count, comesFirst)
+          : repeatAndStack(
+                b, rows.shape[0], {}, [&](Scalar row, Builder::Carried) {
+                  return Tensors{
+                      firstInOrder(b, length, count, [&](Scalar i, Scalar j) {
+                        Scalar p = b.read(rows, {row, i});
+                        return comesFirst(p, b.read(rows, {row, j}));
+                      })};
+                })[0];
+  return moveAxis(b, reshape(b, found, joined(last.shape.drop_back(), count)),
+                  -1, axis);
 }
 
 Distinct distinctSlices(Builder &b, const Tensor &x, int64_t axis, bool sorts) {

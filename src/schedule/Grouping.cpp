@@ -171,8 +171,7 @@ private:
       return fused.cycles <
              (isOpenEnded ? 1.3 : 1.6) * (kernel.cycles + own.cycles);
     // An image that outgrows every cache is worth keeping out of memory.
-    if (bytesOf(graph.stages[producer].result) >
-            target.level3Bytes / 2.0  &&
+    if (bytesOf(graph.stages[producer].result) > target.level3Bytes / 2.0 &&
         isStatic(graph.stages[producer].extents))
       return fused.cycles < 1.1 * (kernel.cycles + own.cycles);
     // Separate layers share their code, so a near tie keeps them separate,

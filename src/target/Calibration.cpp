@@ -44,11 +44,12 @@ double bytesPerSecond(const volatile char *first, int64_t bytes, int rounds) {
   // Reading the clock takes a microsecond.
   int64_t passes = llvm::divideCeil(4 << 20, bytes);
   return passes * bytes / fastestSeconds(rounds, [&] {
-    for (int64_t pass = 0; pass < passes; ++pass)
+           for (int64_t pass = 0; pass < passes; ++pass)
 #pragma unroll 4
-      for (int64_t line = 0; line < bytes; line += Target::cacheLineBytes)
-        (void)first[line];
-  });
+             for (int64_t line = 0; line < bytes;
+                  line += Target::cacheLineBytes)
+               (void)first[line];
+         });
 }
 
 } // namespace
