@@ -259,8 +259,14 @@ Tile emitTile(IndexBuilder &builder, const Model &model, const Box &tile,
   return TileEmitter(builder, model, tile, operands).run();
 }
 
-Tile emitSlicedTile(IndexBuilder &builder, const Model &model, const Box &tile,
-                    ArrayRef<Value> given) {
+Tile emitSlicedTile(IndexBuilder &builder, const Model &model,
+                    const Box &wanted, ArrayRef<Value> given) {
+  // Upstream gives idle threads empty tiles beyond the end, and the window of
+  // such a tile is not empty.
+  Box tile = wanted;
+  for (auto [span, extent] : llvm::zip_equal(tile, model.node.extents))
+    if (asAtom(span.size, Atom::Max) && span.size.bounds().low <= 0)
+      span.offset = min(span.offset, extent);
   SmallVector<Value> operands(given);
   operands.resize(model.operands.size());
   for (auto [read, operand] : llvm::enumerate(operands))

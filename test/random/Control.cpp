@@ -144,7 +144,8 @@ void addCall(Writer &writer) {
 /// Scalar loads and stores, where each trip may read what the last one wrote.
 void addRecurrence(Writer &writer) {
   Var start = writer.source();
-  if (start.rank() == 0 || llvm::is_contained(start.shape, Extent(0)) ||
+  if (start.rank() == 0 ||
+      llvm::any_of(start.shape, [](const Extent &e) { return e.size == 0; }) ||
       (writer.buffers && !start.writable))
     return;
   int64_t axis = writer.choose.below(start.rank());

@@ -149,3 +149,27 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// -----
+
+// Three of the four threads are idle, and their windows must not leave the image.
+// CHECK-LABEL: func @idle_windows
+// CHECK: scf.forall
+// CHECK: linalg.conv_1d
+func.func @idle_windows(%a: tensor<2xf32>, %w: tensor<2xf32>, %c: tensor<1xf32>) -> tensor<1xf32> {
+  %s = linalg.conv_1d {input} ins(%a, %w : tensor<2xf32>, tensor<2xf32>) outs(%c : tensor<1xf32>) -> tensor<1xf32>
+  %e = tensor.empty() : tensor<1xf32>
+  %r = linalg.negf {root} ins(%s : tensor<1xf32>) outs(%e : tensor<1xf32>) -> tensor<1xf32>
+  return %r : tensor<1xf32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_forall %root num_threads [4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %input = transform.structured.match attributes {input} in %module : (!transform.any_op) -> !transform.any_op
+    %fused, %new = transform.structured.fuse_into_containing_op %input into %loop
+      : (!transform.any_op, !transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
