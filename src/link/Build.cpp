@@ -1,6 +1,8 @@
 #include "link/Build.h"
 #include "host/Lower.h"
 
+#include "runtime/Machine.h"
+
 namespace tw {
 namespace {
 
@@ -29,9 +31,8 @@ FailureOr<Unit> lowerAndTranslate(ModuleOp module, const Target &target,
 } // namespace
 
 ObjectBuilder::ObjectBuilder(const Target &target)
-    : target(target),
-      pool(llvm::hardware_concurrency(std::min(
-          llvm::hardware_concurrency().compute_thread_count(), maxThreads))) {}
+    : target(target), pool(llvm::hardware_concurrency(
+                          std::min<unsigned>(twUsableCores(), maxThreads))) {}
 
 // MLIR's context is not shared, so the caller lowers while the others compile.
 LogicalResult ObjectBuilder::add(FailureOr<Unit> unit) {
