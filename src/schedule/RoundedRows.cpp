@@ -89,11 +89,10 @@ bool roundRows(Graph &graph, Stage &stage, RoundedFactors factors,
     Expr raised = pool.op<AddIOp>(
         {at(factors.levels, element),
          pool.constant(IntegerAttr::get(integer(8), APInt(8, raise)))});
+    int shift = element % depth * 8 + element / depth * 4;
     word = pool.op<OrIOp>(
-        {word,
-         pool.op<ShLIOp>({pool.op<ExtUIOp>(raised, wordType),
-                          pool.number(wordType, element % depth * 8 +
-                                                    element / depth * 4)})});
+        {word, pool.op<ShLIOp>({pool.op<ExtUIOp>(raised, wordType),
+                                pool.number(wordType, shift)})});
   }
   word =
       materialize(graph, stage, word, loopsUsed(stage, word), "words", before);
