@@ -11,7 +11,8 @@ POSITION = """%k = linalg.index 1 : index
 
 
 def program(index: str = "k", extent: int = 12, weight: str = PLAIN, fold: str = SUM, rows: str = "3") -> str:
-    return f"""func.func @main(%fixed: tensor<3x{extent}xf32>, %loop: tensor<12xf32>, %init: tensor<3xf32>) -> tensor<3xf32> {{
+    return f"""func.func @main(%fixed: tensor<3x{extent}xf32>, %loop: tensor<12xf32>,
+                %init: tensor<3xf32>) -> tensor<3xf32> {{
   %a = tensor.cast %fixed : tensor<3x{extent}xf32> to tensor<{rows}x{extent}xf32>
   %r = linalg.generic {{
       indexing_maps = [affine_map<(i, k) -> (i, {index})>, affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>],
