@@ -187,8 +187,8 @@ def _pool(d: Layer) -> None:
     x, _ = _image(d, axes := d.pick(1, 2, 2, 2, 3))
     kind = d.pick("MaxPool", "MaxPool", "AveragePool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool")
     window, stride, pad = d.pick((2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (5, 1, 2), (4, 4, 0))
-    attributes = {"kernel_shape": [window] * axes, "strides": [stride] * axes, "pads": [pad] * 2 * axes}
-    d.op(kind, x, **({} if kind.startswith("Global") else attributes))
+    sliding: dict[str, Any] = {"kernel_shape": [window] * axes, "strides": [stride] * axes, "pads": [pad] * 2 * axes}
+    d.op(kind, x, **({} if kind.startswith("Global") else sliding))
 
 
 def _normalise(d: Layer) -> None:
@@ -295,7 +295,8 @@ def _rearrange(d: Layer) -> None:
         x = d.op("Transpose", d.op("Reshape", x, d.constant([batch, block, -1, *sides])), perm=[0, 2, 1, 3, 4])
         d.op("Reshape", x, d.constant([batch, channels, *sides]))
     else:
-        d.op(kind, x, blocksize=block, **({"mode": d.pick("DCR", "CRD")} if kind == "DepthToSpace" else {}))
+        order: dict[str, Any] = {"mode": d.pick("DCR", "CRD")} if kind == "DepthToSpace" else {}
+        d.op(kind, x, blocksize=block, **order)
 
 
 def _pad(d: Layer) -> None:
