@@ -123,6 +123,9 @@ Tensor topPositions(Builder &b, const Tensor &x, int64_t axis,
   const Index &length = x.extent(axis);
   b.requireAtMost(0, count, "it asks for a negative number of elements");
   b.requireAtMost(count, length, "it asks for more elements than there are");
+  // Both take the first NaN, or else the first of the largest.
+  if (count == 1 && largestFirst && length.bounds().low > 0)
+    return argExtremum(b, x, axis, /*isMaximum=*/true, /*takesLast=*/false);
   Tensor last = moveAxis(b, x, axis, -1);
   Tensor rows = reshape(b, last, {product(last.shape.drop_back()), length});
   auto comesFirst = [&](Scalar p, Scalar q) {

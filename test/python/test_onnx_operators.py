@@ -235,3 +235,13 @@ def test_random_numbers_follow_their_seed_and_distribution():
 def test_top_elements_with_ties(length, count):
     nodes = "whole = Floor(x)\na, b = TopK(whole, k)\nc, d = TopK<largest=0>(whole, k)"
     agrees(build(f"float[3, {length}] x", nodes, "a, b, c, d", k=[count]), {"n": 5}, {"n": 40})
+
+
+def test_the_top_element_is_the_first_of_the_top_two():
+    x = np.floor(floats(4, 200, 3))
+    x[0, [7, 90], 1], x[1, 150, 0], x[2, :, 2] = np.nan, np.inf, -np.inf
+    nodes = "a, b = TopK<axis=1>(x, one)\nc, d = TopK<axis=1>(x, two)"
+    a, b, c, d = session(build("float[4, 200, 3] x", nodes, "a, b, c, d", one=[1], two=[2])).run(None, {"x": x})
+    np.testing.assert_array_equal(a, c[:, :1])
+    np.testing.assert_array_equal(b, d[:, :1])
+    assert b[0, 0, 1] == 7
