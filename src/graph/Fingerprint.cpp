@@ -45,7 +45,7 @@ void Fingerprint::append(const Tensor &tensor) {
 void Fingerprint::append(const Stage &stage) {
   add(stage.extents, stage.parallelLoops, stage.accumulators.size(),
       stage.roots(), numberOf(stage.result), stage.isAdded, stage.overhangs,
-      stage.isMagnified, stage.staysWithConsumer, stage.standsAlone,
+      stage.longestRun.value_or(0), stage.staysWithConsumer, stage.standsAlone,
       stage.attention, stage.keyLoop, stage.lastKey.has_value(),
       stage.lastKey.value_or(0));
   for (const Store &store : stage.stores)

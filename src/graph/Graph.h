@@ -76,8 +76,9 @@ struct Stage {
   bool isAdded = false;
   /// Its last windows may leave the result. Those stores are skipped.
   bool overhangs = false;
-  /// What follows magnifies the rounding error of its sums.
-  bool isMagnified = false;
+  /// Where what follows magnifies the rounding error of its sums: the most
+  /// terms to add in one run.
+  std::optional<int64_t> longestRun;
   /// Shares a kernel with the stage that reads it.
   bool staysWithConsumer = false;
   /// Shares a kernel with no producer.

@@ -19,7 +19,8 @@ public:
         before(before), tiled(source.extents), type(conv.image->type),
         transformed(type.isInteger() ? IntegerType::get(type.getContext(), 16)
                                      : type),
-        matrices(matricesOf(conv, variant)), centres(centres) {
+        matrices(matricesOf(conv, variant)),
+        runLength(longestRun(conv, variant)), centres(centres) {
     if (conv.windows.size() == 1)
       matrices.insert(matrices.begin(), accurateMatrices(1, 1));
     SmallVector<unsigned> tiles, phases;
@@ -54,12 +55,15 @@ public:
                        ArrayRef(conv.filterLoops));
     productLoops = join(ArrayRef(windows), ArrayRef(conv.filterLoops));
     phaseLoops = phases;
+    groupPoints();
   }
 
   void run() {
     TensorId filter = transformFilter();
     TensorId image = transformImage(paddedImage());
-    transformOutput(multiply(image, filter));
+    for (Group &group : groups)
+      group.sums = multiply(group, image, filter);
+    transformOutput();
   }
 
 private:
@@ -78,6 +82,50 @@ private:
       return (outputs - 1) * stride + (taps - 1) * dilation + 1;
     }
   };
+
+  /// Points whose products have the same terms. They are numbered in a row.
+  struct Group {
+    std::string role;
+    int first, count;
+    SmallVector<Index, 4> extents;
+    TensorId sums = 0;
+  };
+
+  /// Parts the points at which some of the filter is zero from the rest. Each
+  /// group is more code, and one more copy of a filter that is not constant.
+  void groupPoints() {
+    constexpr int64_t manyChannels = 16;
+    bool parts =
+        !centres && graph.isKnown(conv.filter) &&
+        graph.typicalVolume(extentsOf(conv.channelLoops)) >= manyChannels;
+    std::map<unsigned, SmallVector<int>> members;
+    int columns = matrices[1].alpha();
+    auto idle = [&](const Way &way) {
+      return shortParts(way, source.extents[way.tapLoop], way);
+    };
+    for (int point = 0; point < points(); ++point) {
+      unsigned shortWays = 0;
+      for (auto [number, way] : llvm::enumerate(ways))
+        if (parts && idle(way) &&
+            along(way, point / columns, point % columns) == way.alpha() - 1)
+          shortWays |= 1 << number;
+      members[shortWays].push_back(point);
+    }
+    numbers.resize(points());
+    int next = 0;
+    for (const auto &[shortWays, own] : members) {
+      Group group{shortWays ? "edge" + std::to_string(shortWays) : "product",
+                  next, int(own.size()), tiled};
+      for (auto [number, way] : llvm::enumerate(ways))
+        if (Index &extent = group.extents[way.pieces > 1 ? way.pieceLoop
+                                                         : way.tapPhaseLoop];
+            shortWays >> number & 1)
+          extent = extent - idle(way);
+      groups.push_back(group);
+      for (int point : own)
+        numbers[point] = next++;
+    }
+  }
 
   /// The centre's comes after the transform's own.
   int centrePoint() const { return matrices[0].alpha() * matrices[1].alpha(); }
@@ -154,7 +202,8 @@ private:
         [&](int i, int j) { return input(at, i, j); },
         [&](int i, int j, Expr value) {
           stage.stores.push_back(
-              {element(i * matrices[1].alpha() + j, at, loops), value});
+              {element(numbers[i * matrices[1].alpha() + j], at, loops),
+               value});
         });
     return before.emplace_back(std::move(stage)).result;
   }
@@ -271,18 +320,19 @@ private:
                         centre);
   }
 
-  TensorId multiply(TensorId image, TensorId filter) {
-    Stage stage = helper("product", element(points(), tiled, productLoops));
-    llvm::append_range(stage.extents, extentsOf(channelLoops));
-    stage.isMagnified = true;
+  TensorId multiply(const Group &group, TensorId image, TensorId filter) {
+    Stage stage = helper(group.role, element(group.count, tiled, productLoops));
+    for (unsigned loop : channelLoops)
+      stage.extents.push_back(group.extents[loop]);
+    stage.longestRun = runLength;
     SmallVector<Index> at(tiled.size());
     unsigned position = 1;
     for (unsigned loop :
          llvm::concat<const unsigned>(productLoops, channelLoops))
       at[loop] = stage.loop(position++);
-    Expr factors[] = {
-        graph.load(image, element(stage.loop(0), at, imageLoops)),
-        graph.load(filter, element(stage.loop(0), at, filterLoops))};
+    Index point = stage.loop(0) + group.first;
+    Expr factors[] = {graph.load(image, element(point, at, imageLoops)),
+                      graph.load(filter, element(point, at, filterLoops))};
     if (type.isInteger())
       for (Expr &factor : factors)
         factor = pool.op<ExtSIOp>(factor, type);
@@ -315,7 +365,7 @@ private:
         {pool.op<MulIOp>({sum, inverse}), pool.number(type, shift)});
   }
 
-  void transformOutput(TensorId product) {
+  void transformOutput() {
     Expr running = matchReduction(source)->running;
     Expr init = source.accumulators[0].init, epilogue = source.stores[0].value;
     unsigned rank = source.parallelLoops;
@@ -329,7 +379,11 @@ private:
       at[loop] = source.loop(source.parallelLoops++);
     }
     auto sumAt = [&](int point) {
-      return graph.load(product, element(point, at, productLoops));
+      const Group &group = *llvm::find_if(groups, [&](const Group &each) {
+        return numbers[point] < each.first + each.count;
+      });
+      return graph.load(
+          group.sums, element(numbers[point] - group.first, at, productLoops));
     };
     transformWindow(
         pool, matrices[0].at, matrices[1].at,
@@ -362,8 +416,12 @@ private:
   Type type, transformed;
   /// Vertical, then horizontal.
   SmallVector<WinogradMatrices, 2> matrices;
+  int64_t runLength;
   bool centres;
   SmallVector<Way, 2> ways;
+  SmallVector<Group, 1> groups;
+  /// Per point, its place in the transformed tensors.
+  SmallVector<int> numbers;
   SmallVector<unsigned> channelLoops, phaseLoops, imageLoops, filterLoops,
       productLoops;
 };
@@ -385,8 +443,9 @@ void bindWrittenTransforms(Graph &graph) {
     ArrayRef<unsigned> users = readers[stage.result];
     if (users.size() != 1 || !graph.stages[users[0]].storesWindow())
       continue;
-    stage.isMagnified = stage.reduces() && !graph.stages[users[0]].isAdded;
-    stage.staysWithConsumer |= stage.isMagnified || !stage.reduces();
+    if (stage.reduces() && !graph.stages[users[0]].isAdded)
+      stage.longestRun = usualRun;
+    stage.staysWithConsumer |= stage.longestRun || !stage.reduces();
   }
 }
 

@@ -56,6 +56,38 @@ double largestGain(const std::vector<std::vector<Rational>> &matrix) {
   return largest;
 }
 
+/// How many times the variance of a plain sum's rounding error reaches the
+/// worst output, for images and filters of independent numbers.
+double noiseGain(Direction direction) {
+  WinogradMatrices matrices = accurateMatrices(direction.m, direction.r);
+  auto energy = [](ArrayRef<Rational> row) {
+    double total = 0;
+    for (Rational entry : row)
+      total += entry.toDouble() * entry.toDouble();
+    return total;
+  };
+  double worst = 0;
+  for (const std::vector<Rational> &row : matrices.at) {
+    double total = 0;
+    for (auto [weight, g, bt] : llvm::zip_equal(row, matrices.g, matrices.bt))
+      total += energy(weight) * energy(g) * energy(bt);
+    worst = std::max(worst, total);
+  }
+  return worst / direction.r;
+}
+
+/// The variance of a sum's error grows with its terms, and the transforms round
+/// as much as this many more.
+constexpr double transformTerms = 32;
+constexpr int64_t shortestRun = 80;
+
+double tolerableRun(const Variant &variant) {
+  double terms = (usualRun + transformTerms) * std::pow(noiseGain({4, 3}), 2);
+  for (Direction direction : variant)
+    terms /= noiseGain(direction);
+  return std::round(terms - transformTerms);
+}
+
 } // namespace
 
 std::string variantName(const Convolution &conv, const Variant &variant) {
@@ -97,11 +129,34 @@ SmallVector<WinogradMatrices, 2> matricesOf(const Convolution &conv,
   });
 }
 
+int64_t shortParts(const Convolution::Window &window, const Index &taps,
+                   Direction direction) {
+  int64_t phases = Convolution::tapPhases(window), all = *taps.constant(),
+          pieces = llvm::divideCeil(all, phases * direction.r);
+  if (phases > 1 && pieces > 1)
+    return 0;
+  int64_t missing = pieces * phases * direction.r - all;
+  return std::min(missing, pieces > 1 ? 1 : phases - 1);
+}
+
+int64_t longestRun(const Convolution &conv, const Variant &variant) {
+  return conv.image->type.isF32()
+             ? int64_t(std::clamp<double>(tolerableRun(variant), shortestRun,
+                                          usualRun))
+             : usualRun;
+}
+
+int64_t chunkWithin(int64_t run) {
+  return llvm::bit_floor(uint64_t(run * 4 / 5));
+}
+
 WinogradLimits::WinogradLimits(const KnownValues &known,
                                const Convolution &conv)
     : conv(conv) {
   if (!conv.image->type.isInteger()) {
     needsCentring = !conv.image->type.isF64() && !passesMeans(known, conv);
+    for (unsigned loop : conv.channelLoops)
+      channels *= known.stage.extents[loop].bounds().high;
     return;
   }
   auto magnitude = [&](Expr factor) {
@@ -118,6 +173,24 @@ WinogradLimits::WinogradLimits(const KnownValues &known,
   if (image * sum >= roomy)
     sum = std::min(sum, known.largestSumOfMagnitudes(conv.filter));
   sum *= image;
+}
+
+bool WinogradLimits::isAccurate(const Variant &variant) const {
+  constexpr int safeAlpha = 6;
+  if (conv.image->type.isInteger() || conv.image->type.isF64() ||
+      variant.size() == 1 || llvm::all_of(variant, [](Direction each) {
+        return each.alpha() <= safeAlpha;
+      }))
+    return true;
+  double terms = channels;
+  for (auto [window, taps, direction] :
+       llvm::zip_equal(conv.windows, conv.taps, variant))
+    terms *=
+        Convolution::tapPhases(window) * llvm::divideCeil(taps, direction.r);
+  double chunk = chunkWithin(longestRun(conv, variant));
+  // Centring adds the noise of one pixel to all the others.
+  return !needsCentring &&
+         std::min(terms, chunk + terms / chunk) <= tolerableRun(variant);
 }
 
 bool WinogradLimits::isExact(const Variant &variant) const {

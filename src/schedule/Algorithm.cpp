@@ -6,13 +6,6 @@
 namespace tw {
 namespace {
 
-/// Larger windows round too much for the promised error in f32, when they
-/// are transformed in both directions.
-int largestAccurateAlpha(const Convolution &conv) {
-  return conv.image->type.isF64() || conv.windows.size() == 1 ? maxWinogradAlpha
-                                                              : 6;
-}
-
 /// The filter whole if that fits, and in the few longest pieces that do.
 SmallVector<Direction> directionsFor(int taps, int alpha) {
   SmallVector<Direction> found;
@@ -30,7 +23,9 @@ llvm::Expected<Variant> cheapestVariant(const Convolution &conv,
   if (conv.channelLoops.empty() || conv.filterLoops.empty())
     return llvm::createStringError(
         "it has one channel or one filter per group");
-  int alpha = largestAccurateAlpha(conv);
+  int alpha = conv.image->type.isInteger() && conv.windows.size() > 1
+                  ? 6
+                  : maxWinogradAlpha;
   SmallVector<Variant> variants;
   for (Direction vertical : directionsFor(conv.taps.front(), alpha))
     if (conv.windows.size() == 1)
@@ -39,7 +34,7 @@ llvm::Expected<Variant> cheapestVariant(const Convolution &conv,
       for (Direction horizontal : directionsFor(conv.taps.back(), alpha))
         variants.push_back({vertical, horizontal});
   llvm::erase_if(variants, [&](const Variant &variant) {
-    return !limits.isExact(variant);
+    return !limits.isExact(variant) || !limits.isAccurate(variant);
   });
   if (variants.empty())
     return llvm::createStringError("its integers would overflow");

@@ -77,7 +77,8 @@ double LayerTrial::leastCycles(const Variant &variant) const {
             phases = Convolution::outputPhases(window);
     double growth =
         double(Convolution::tapPhases(window) *
-               llvm::divideCeil(taps, direction.r) * direction.alpha()) /
+                   llvm::divideCeil(taps, direction.r) * direction.alpha() -
+               shortParts(window, layer.extents[window.tapLoop], direction)) /
         alone.typical(layer.extents[window.tapLoop]);
     weights *= growth;
     products *=

@@ -1,5 +1,6 @@
 #include "schedule/SumOrder.h"
 #include "graph/Reduction.h"
+#include "rewrite/WinogradVariant.h"
 
 namespace tw {
 
@@ -7,17 +8,16 @@ bool isShortSum(const Stage &stage, const RegisterTile &tile, double terms) {
   std::optional<Reduction> reduction = matchReduction(stage);
   if (tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops)
     terms /= tile.width();
-  // Winograd's output transform magnifies the error of its products.
   return !reduction || !reduction->isFloatSum() ||
-         terms <= (!tile.columnOperand ? 288
-                   : stage.isMagnified ? 576
-                                       : 1152);
+         terms <= stage.longestRun.value_or(tile.columnOperand ? 1152 : 288);
 }
 
 std::optional<int64_t> chunkOf(const Stage &stage, const RegisterTile &tile,
                                const Index &extent, double inner) {
   constexpr double chunksPerLevel = 256;
   double terms = tile.columnOperand ? 256 : 128;
+  if (stage.longestRun)
+    terms = std::min<double>(terms, chunkWithin(*stage.longestRun));
   if (tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops)
     terms *= tile.width();
   double trips = extent.bounds().high,

@@ -105,7 +105,7 @@ std::vector<Rational> accuratePoints(int alpha) {
   case 6:
     return {0, {5, 8}, {-5, 8}, {3, 2}, {-3, 2}};
   case 7:
-    return {1, -1, {1, 2}, {-1, 2}, 2, -2};
+    return {{1, 4}, {-1, 4}, {7, 8}, {-7, 8}, {7, 4}, {-7, 4}};
   default:
     return {0, 1, -1, {1, 2}, {-1, 2}, 2, -2};
   }
