@@ -24,6 +24,7 @@ public:
     chooseRows();
     chooseColumns();
     chooseReduction();
+    rowCounts = valuesOf(rows.extent);
   }
 
   void emit(bool rowsOutside, std::optional<Partial> partial) {
@@ -41,6 +42,12 @@ public:
         [&](function_ref<void(const Index &, ArrayRef<Lanes>)> body) {
           if (columns.loops.empty())
             return body(0, Lanes());
+          if (registers.dotLoop)
+            return forEachRowBlock(e, columns.extent, registers.dots,
+                                   Heights::EvenIfKnown,
+                                   [&](const Index &first, int64_t count) {
+                                     body(first, SmallVector<Lanes>(count));
+                                   });
           forEachColumnBlock(
               e, columns.extent, registers.lanes, registers.vectors, {},
               [&](const Index &first, ArrayRef<Lanes> vectors, Values) {
@@ -133,25 +140,33 @@ private:
            (rows.extent.constant() || hasOpenRows(rows.loops)))
       rows.prepend(loops.consume_back(), tile);
     llvm::append_range(outerLoops, loops);
-    rowCounts = valuesOf(rows.extent);
   }
 
   /// Short rows that follow each other in memory fill vectors together.
   void chooseColumns() {
+    if (registers.dotLoop) {
+      columns.prepend(*registers.dotLoop, tile);
+      llvm::erase(outerLoops, *registers.dotLoop);
+    }
     if (!registers.vectorLoop || *registers.vectorLoop >= stage.parallelLoops)
       return;
     columns.prepend(*registers.vectorLoop, tile);
-    while (rows.loops.empty() && !stage.storesWindow() && !outerLoops.empty() &&
-           mod(columns.extent, registers.width()) != 0 &&
-           tryMerge(columns, outerLoops.back(), true))
-      outerLoops.pop_back();
+    auto fill = [&](Walk &walk, int64_t width) {
+      while (!outerLoops.empty() && mod(walk.extent, width) != 0 &&
+             tryMerge(walk, outerLoops.back(), !registers.transposes))
+        outerLoops.pop_back();
+    };
+    if (registers.transposes)
+      fill(rows, registers.rows);
+    if (registers.transposes || (rows.loops.empty() && !stage.storesWindow()))
+      fill(columns, registers.width());
   }
 
   void chooseReduction() {
     double terms = 1;
     for (unsigned loop : llvm::reverse(registers.reductionLoops)) {
-      bool acrossLanes = reduction.size() == 1 && columns.loops.empty() &&
-                         registers.vectorLoop;
+      bool acrossLanes =
+          reduction.size() == 1 && registers.vectorLoop >= stage.parallelLoops;
       terms *= stage.extents[loop].bounds().high;
       // A short window stays a loop of its own, to be unrolled and share loads.
       // Merging a long sum's loops would move its chunks.
@@ -379,9 +394,9 @@ private:
     SmallVector<Point> points;
     for (int64_t row = 0; row < at.height; ++row)
       for (auto [number, lanes] : llvm::enumerate(at.vectors))
-        points.push_back(pointAt(
-            corner, at.row + row,
-            at.column + number * registers.lanes + lanes.number(), lanes));
+        points.push_back(
+            pointAt(corner, at.row + row,
+                    at.column + number * lanes.width + lanes.number(), lanes));
     if (registers.transposes)
       transposeOperands(corner, at, points);
     prefetchStreams(points, at.vectors.size());
@@ -414,6 +429,24 @@ private:
   std::vector<Walk> reduction;
 };
 
+/// Parts of the loop `divided` lie between each other in memory, so they take
+/// turns on blocks that the first cache holds.
+void forEachBlock(KernelContext &context, const Stage &stage,
+                  ArrayRef<unsigned> outerLoops, unsigned divided, Box tile,
+                  function_ref<void(const Box &)> body) {
+  double bytes = 2 * context.graph.tensors[stage.result].elementBytes();
+  for (auto [span, extent] : llvm::zip_equal(tile, stage.extents))
+    bytes *= std::min(span.size.bounds().high, context.graph.typical(extent));
+  if (outerLoops.empty() || outerLoops.front() == divided ||
+      bytes <= context.target.level1Bytes)
+    return body(tile);
+  Span whole = tile[outerLoops.front()];
+  context.emitter.loop(whole.size, [&](const Index &step) {
+    tile[outerLoops.front()] = {whole.offset + step, 1};
+    forEachBlock(context, stage, outerLoops.drop_front(), divided, tile, body);
+  });
+}
+
 } // namespace
 
 void emitNest(KernelContext &context, const Stage &stage,
@@ -425,33 +458,38 @@ void emitNest(KernelContext &context, const Stage &stage,
     context.emitter.fence();
     Nest(context, part, registers, box, streams).emit(rowsOutside, partial);
   };
-  auto emitBetween = [&](const Stage &part, unsigned loop, const Index &from,
-                         const Index &to) {
-    Box box = tile;
-    Index first = max(tile[loop].offset, from);
-    box[loop] = {first, max(min(tile[loop].end(), to) - first, 0)};
+  auto emitBetween = [&](const Stage &part, Box box, unsigned loop,
+                         const Index &from, const Index &to) {
+    Index first = max(box[loop].offset, from);
+    box[loop] = {first, max(min(box[loop].end(), to) - first, 0)};
     if (box[loop].size != 0)
       emit(part, box);
   };
   // Panels are written whole.
   if (context.bufferOf(stage.result).layout.isBlocked())
     return emit(stage, tile);
-  if (std::optional<Segments> segments = findSegments(context.graph, stage)) {
-    for (size_t number = 0; number + 1 < segments->cuts.size(); ++number)
-      emitBetween(inSegment(context.graph, stage, *segments, number),
-                  segments->loop, segments->cuts[number],
-                  segments->cuts[number + 1]);
-    return;
-  }
+  if (std::optional<Segments> segments = findSegments(context.graph, stage))
+    return forEachBlock(
+        context, stage, registers.outerLoops, segments->loop, tile,
+        [&](const Box &block) {
+          for (size_t number = 0; number + 1 < segments->cuts.size(); ++number)
+            emitBetween(inSegment(context.graph, stage, *segments, number),
+                        block, segments->loop, segments->cuts[number],
+                        segments->cuts[number + 1]);
+        });
   std::optional<unsigned> loop = registers.vectorLoop;
   std::optional<Interior> interior =
       loop ? findInterior(context.graph, stage, *loop) : std::nullopt;
   if (!interior)
     return emit(stage, tile);
-  emitBetween(interior->stage, *loop, interior->first, interior->end);
-  emitBetween(stage, *loop, 0, interior->first);
-  emitBetween(stage, *loop, max(interior->first, interior->end),
-              stage.extents[*loop]);
+  forEachBlock(
+      context, stage, registers.outerLoops, *loop, tile, [&](const Box &block) {
+        emitBetween(interior->stage, block, *loop, interior->first,
+                    interior->end);
+        emitBetween(stage, block, *loop, 0, interior->first);
+        emitBetween(stage, block, *loop, max(interior->first, interior->end),
+                    stage.extents[*loop]);
+      });
 }
 
 } // namespace tw

@@ -91,17 +91,22 @@ Tensor argExtremum(Builder &b, const Tensor &x, int64_t axis, bool isMaximum,
   // Two plain reductions vectorise, and one that carries a pair does not.
   Tensor best =
       reduceAxes(b, x, axis, isMaximum ? Reduction::Max : Reduction::Min);
-  Scalar none = b.integer(takesLast ? Index(0) : x.extent(axis) - 1);
+  // With 32 bits, a vector holds as many positions as elements.
+  Type position =
+      b.extents.provesAtMost(x.extent(axis), INT32_MAX) ? b.i32 : b.i64;
+  Scalar none =
+      b.integer(takesLast ? Index(0) : x.extent(axis) - 1).to(position);
   Tensors found = b.reduce(
       b.fill(parting.kept, none), parting.over, [&](At at, At in, At running) {
         Point point = parting.merge(at, in);
         Scalar v = b.read(x, point).wide();
-        Scalar candidate = select(
-            equal(v, b.readBroadcast(best, point)) | isNan(v), in[0], none);
+        Scalar candidate =
+            select(equal(v, b.readBroadcast(best, point)) | isNan(v),
+                   in[0].to(position), none);
         return Point{takesLast ? max(running[0], candidate)
                                : min(running[0], candidate)};
       });
-  return reshape(b, found[0], parting.withOnes);
+  return reshape(b, convert(b, found[0], b.i64), parting.withOnes);
 }
 
 Tensor softmax(Builder &b, const Tensor &x, int64_t axis) {

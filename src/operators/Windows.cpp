@@ -57,6 +57,54 @@ Tensor inGroups(Builder &b, const Tensor &x, int64_t axis, int64_t groups) {
   return reshape(b, x, inserted(replaced(x.shape, axis, each), axis, groups));
 }
 
+/// Each phase of a transposed convolution, by way of one
+/// product that meets each pixel with every tap. Unlike a few filters, all the
+/// taps fill a register tile.
+Tensor sumShiftedProducts(Builder &b, const Tensor &image,
+                          const Tensor &weights, const Slides &slides,
+                          const Slides &dense, ArrayRef<Index> phases) {
+  int64_t axes = slides.size();
+  Shape leading = {image.shape[0], weights.shape[1]};
+  Index taps = product(weights.shape.drop_front(2));
+  Tensor matrix = reshape(b, weights, {weights.shape[0], leading[1] * taps});
+  Tensor pixels = reshape(
+      b, image,
+      {image.shape[0], image.shape[1], product(image.shape.drop_front(2))});
+  Tensor products = b.sum(b.fill({leading[0], matrix.shape[1], pixels.shape[2]},
+                                 b.number(image.element, 0)),
+                          pixels.shape[1], [&](At at, At inner) {
+                            return b.read(pixels, {at[0], inner[0], at[2]}) *
+                                   b.read(matrix, {inner[0], at[1]});
+                          });
+  Shape low(2 + axes, 0), high = low, split = leading, windows, each;
+  for (auto [axis, slide, plain] : llvm::enumerate(slides, dense)) {
+    high[2 + axis] = plain.taps * slide.stride - slide.taps;
+    split.insert(split.end(), {plain.taps, slide.stride});
+    each.push_back(plain.taps);
+    windows.push_back(image.shape[2 + axis] + plain.low);
+  }
+  for (const Slide &plain : dense)
+    low.push_back(plain.low), high.push_back(plain.low);
+  Tensor padded =
+      pad(b,
+          reshape(b, products,
+                  joined(joined(leading, weights.shape.drop_front(2)),
+                         image.shape.drop_front(2))),
+          low, high, b.number(image.element, 0));
+  padded = reshape(b, padded, joined(split, padded.shape.take_back(axes)));
+  return b.sum(b.fill(joined(joined(leading, phases), windows),
+                      b.number(image.element, 0)),
+               each, [&](At at, At inner) {
+                 Point source(at.take_front(2));
+                 for (int64_t axis = 0; axis < axes; ++axis)
+                   source.insert(source.end(),
+                                 {each[axis] - 1 - inner[axis], at[2 + axis]});
+                 for (int64_t axis = 0; axis < axes; ++axis)
+                   source.push_back(at[2 + axes + axis] + inner[axis]);
+                 return b.read(padded, source);
+               });
+}
+
 } // namespace
 
 Index Slide::windows(Builder &b, const Index &extent) const {
@@ -176,19 +224,30 @@ Tensor convolveTransposed(Builder &b, const Tensor &image,
     }
     return select(exists, b.read(grouped, source), 0);
   });
-  Tensor parts = convolve(
-      b, image,
-      reshape(b, phased, joined({filters * product(phases), depth}, taps)), {},
-      groups, dense);
+  constexpr int64_t fewFilters = 12, manyChannels = 32;
+  bool hasFewFilters =
+      groups == 1 && (image.element == b.f32 || image.element == b.f64) &&
+      b.extents.provesAtMost(filters * product(phases), fewFilters) &&
+      b.extents.provesAtMost(manyChannels, depth) &&
+      llvm::all_of(slides, [](const Slide &slide) {
+        return slide.dilation == 1 && slide.taps.constant();
+      });
+  Tensor parts =
+      hasFewFilters
+          ? sumShiftedProducts(b, image, weights, slides, dense, phases)
+          : convolve(b, image,
+                     reshape(b, phased,
+                             joined({filters * product(phases), depth}, taps)),
+                     {}, groups, dense);
 
   Shape leading = {image.shape[0], filters}, woven = leading;
+  ArrayRef<Index> windows = parts.shape.take_back(axes);
   SmallVector<int64_t> order = {0, 1};
   for (int64_t axis = 0; axis < axes; ++axis) {
     order.append({2 + axes + axis, 2 + axis});
-    woven.push_back(parts.shape[2 + axis] * phases[axis]);
+    woven.push_back(windows[axis] * phases[axis]);
   }
-  parts = reshape(b, parts,
-                  joined(joined(leading, phases), parts.shape.drop_front(2)));
+  parts = reshape(b, parts, joined(joined(leading, phases), windows));
   Tensor result = pad(b, reshape(b, transpose(b, parts, order), woven), cutLow,
                       cutHigh, b.number(image.element, 0));
   if (bias)

@@ -64,6 +64,23 @@ void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
   tile.rows = shape.rows, tile.vectors = shape.vectors;
 }
 
+/// With the lanes along the sum, each load of either factor serves several dot
+/// products. The longer factor passes once, and the shorter stays at hand.
+void shapeDots(const Graph &graph, const Stage &stage, const Target &target,
+               const Contraction &product, RegisterTile &tile) {
+  unsigned longer = product.ownLoops[0].back(),
+           shorter = product.ownLoops[1].back();
+  auto trips = [&](unsigned loop) {
+    return graph.typical(stage.extents[loop]);
+  };
+  if (trips(longer) < trips(shorter))
+    std::swap(longer, shorter);
+  tile.rowLoops = {longer};
+  tile.rows = 4;
+  tile.dotLoop = shorter;
+  tile.dots = target.vectorRegisters < 32 ? 3 : 5;
+}
+
 } // namespace
 
 RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
@@ -87,6 +104,12 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
       shapeProduct(graph, stage, target, contraction->ownLoops[1 - side], tile);
       return tile;
     }
+
+  if (contraction && *vectorLoop >= stage.parallelLoops &&
+      !contraction->ownLoops[0].empty() && !contraction->ownLoops[1].empty()) {
+    shapeDots(graph, stage, target, *contraction, tile);
+    return tile;
+  }
 
   // Enough independent sums to hide the latency of each.
   Expr update = stage.accumulators[0].update;

@@ -14,6 +14,10 @@ struct RegisterTile {
   /// Walked as one loop where their extents allow.
   SmallVector<unsigned, 3> rowLoops;
   int64_t rows = 1;
+  /// Where the lanes run along a product's sum: one of the outer loops, of the
+  /// factor that the rows share, and its trips that are taken at once.
+  std::optional<unsigned> dotLoop;
+  int64_t dots = 1;
   /// The remaining parallel loops, and the reduction's, outermost first.
   SmallVector<unsigned, 4> outerLoops, reductionLoops;
   /// Operands that lie along the rows are read that way, and transposed.

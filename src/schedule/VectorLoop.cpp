@@ -100,10 +100,17 @@ int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target) {
     roots = llvm::map_to_vector(
         stage.accumulators, [](const Accumulator &sum) { return sum.update; });
   int64_t widest = storageBytes(roots[0]->type);
+  // Looking up whole rows takes positions one at a time.
+  auto picksRows = [&](Expr node) {
+    return !stage.reduces() && contains(roots[0], ExprNode::Gather) &&
+           !stage.extents.empty() &&
+           !usesVariable(node, stage.extents.size() - 1);
+  };
   for (Expr node : nodesOf(roots))
     if (isa<FloatType>(node->type))
       widest = std::max<int64_t>({widest, storageBytes(node->type), 4});
-    else if (!node->type.isIndex())
+    else if (!node->type.isIndex() &&
+             (storageBytes(node->type) <= widest || !picksRows(node)))
       widest = std::max(widest, storageBytes(node->type));
   // Constants are copied once, and narrow vectors transpose in less code.
   bool isCopiedOnce = graph.tensors[stage.result].isKnown() && !stage.reduces();
