@@ -236,7 +236,8 @@ private:
       changed = false;
       for (Expr read : stage.reads()) {
         if (read->kind == ExprNode::Gather || !seen.insert(read).second ||
-            strideOf(read, loop, tile.lanes) != Stride::Other)
+            strideOf(read, loop, tile.lanes) != Stride::Other ||
+            readsCloseLanes(graph, stage, read, loop))
           continue;
         if (!stage.storesWindow() && !slidingLoad(stage, read))
           arrange(stage, read, walkOrder(stage, tile, read, loop), 0,
@@ -291,6 +292,16 @@ private:
     for (unsigned used : loops)
       if (used == loop || used >= stage.parallelLoops)
         bytes *= graph.typical(stage.extents[used]);
+    // Rows that lie a power of two apart share few of the cache's sets.
+    if (factor->kind == ExprNode::Load && !tile.reductionLoops.empty()) {
+      constexpr uint64_t wayBytes = 4096;
+      auto apart =
+          uint64_t(typicalStride(graph, factor, tile.reductionLoops.back())) *
+          storageBytes(factor->type);
+      bytes = std::max<double>(
+          bytes, graph.typical(stage.extents[tile.reductionLoops.back()]) *
+                     std::gcd(apart, wayBytes));
+    }
     // Packing pays only for an operand that is read again from beyond the
     // first cache.
     bool isCheapAsItIs =

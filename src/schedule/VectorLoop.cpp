@@ -70,7 +70,10 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
     if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
       continue;
     bool slides = slidingLoad(stage, read) || stage.storesWindow();
-    if (slides && !dimensionAlong(read->indices, loop)) {
+    if (readsCloseLanes(graph, stage, read, loop)) {
+      cost += points / trips * llvm::divideCeil(trips, lanes) *
+              typicalStride(graph, read, loop);
+    } else if (slides && !dimensionAlong(read->indices, loop)) {
       cost += points * costs.gatherPerLane;
     } else if (!tensor.isKnown() && !llvm::is_contained(copied, read->id)) {
       copied.push_back(read->id);
@@ -93,6 +96,16 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
 }
 
 } // namespace
+
+bool readsCloseLanes(const Graph &graph, const Stage &stage, Expr read,
+                     unsigned loop) {
+  constexpr double longestStride = 4;
+  return stage.reduces() && !matchContraction(stage) &&
+         read->kind == ExprNode::Load && !read->isGuarded() &&
+         loop < stage.parallelLoops && stage.extents[loop].constant() > 2 &&
+         !dimensionAlong(read->indices, loop) &&
+         typicalStride(graph, read, loop) <= longestStride;
+}
 
 int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target) {
   SmallVector<Expr> roots = stage.roots();

@@ -14,4 +14,9 @@ int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target);
 std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
                                          int64_t lanes, const Costs &costs);
 
+/// Whether a reduction's lanes along `loop` lie so close that they are shuffled
+/// out of whole vectors, with no copy beforehand.
+bool readsCloseLanes(const Graph &graph, const Stage &stage, Expr read,
+                     unsigned loop);
+
 } // namespace tw

@@ -61,8 +61,8 @@ Bandwidths measureBandwidths(const Target &host) {
     return usual;
   llvm::fill((*pages)->getBuffer(), 1);
   double cycle = secondsPerCycle();
+  constexpr double near = 1.4, furthest = 2;
   auto measure = [&](double expected, int64_t bytes, int rounds) {
-    constexpr double near = 1.4, furthest = 2;
     double ratio =
         cycle *
         bytesPerSecond((*pages)->getBufferStart(),
@@ -72,9 +72,11 @@ Bandwidths measureBandwidths(const Target &host) {
                            ? 1
                            : std::clamp(ratio, 1 / furthest, furthest));
   };
-  return {measure(usual.level2, host.level2Bytes / 2, 20),
-          measure(usual.level3, host.level3Bytes / 4, 20),
-          measure(usual.memory, 2 * host.level3Bytes, 5)};
+  // Other cores share the third cache, so a quiet moment says too much of it.
+  return {
+      measure(usual.level2, host.level2Bytes / 2, 20),
+      std::min(usual.level3, measure(usual.level3, host.level3Bytes / 4, 20)),
+      measure(usual.memory, 2 * host.level3Bytes, 5)};
 }
 
 } // namespace tw
