@@ -117,6 +117,12 @@ Scalar softplus(Scalar x) {
   return max(x, 0) + callMath("math.log1p", exp(-abs(x)));
 }
 
+// The hyperbolic tangent of a logarithm is a fraction.
+Scalar mish(Scalar x) {
+  Scalar power = exp(min(x, 20)), grown = power * (power + 2);
+  return x * (grown / (grown + 2));
+}
+
 Scalar gelu(Scalar x, bool byTanh) {
   using namespace std::numbers;
   Scalar step = byTanh ? tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x))

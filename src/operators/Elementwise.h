@@ -30,6 +30,7 @@ Tensor add(Builder &b, const Tensor &x, const Tensor &y);
 
 Scalar sigmoid(Scalar x);
 Scalar softplus(Scalar x);
+Scalar mish(Scalar x);
 Scalar gelu(Scalar x, bool byTanh);
 Scalar leakyRelu(Scalar x, Operand slope);
 

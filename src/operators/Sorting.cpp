@@ -11,7 +11,7 @@ namespace {
 /// Whether the item at one position comes strictly before that at another.
 using Order = function_ref<Scalar(Scalar, Scalar)>;
 
-Scalar isBelow(Scalar x, Scalar y) { return (x < y) | (isNan(y) & !isNan(x)); }
+Scalar isBelow(Scalar x, Scalar y) { return !(y <= x) & !isNan(x); }
 
 Tensor countingUp(Builder &b, const Index &count) {
   return b.compute(count, [](At at) { return at[0]; });

@@ -49,12 +49,66 @@ struct Windowed {
   Shape windows, taps, shape;
 };
 
+/// Where windows overlap much, pooling along one axis after another reads each
+/// element less often. Gives the steps.
+SmallVector<Slides> separated(const Slides &slides) {
+  constexpr double readsPerPass = 4;
+  double together = 1, apart = 0;
+  SmallVector<Slides> steps;
+  for (auto [axis, slide] : llvm::enumerate(slides)) {
+    int64_t taps = slide.taps.constant().value_or(0);
+    together *= taps;
+    apart = apart * slide.stride + taps + readsPerPass;
+    steps.emplace_back(slides.size(), Slide{1})[axis] = slide;
+  }
+  return apart < together ? steps : SmallVector<Slides>{slides};
+}
+
+/// Removes the taps at each end of the filters that meet only padding, as most
+/// of a dilated filter's do on a small image.
+void trimIdleTaps(Builder &b, ArrayRef<Index> sides, Tensor &weights,
+                  Slides &slides) {
+  for (auto [axis, side, slide] : llvm::enumerate(sides, slides)) {
+    Index reach = (slide.windows(b, side) - 1) * slide.stride;
+    std::optional<int64_t>
+        first = ceilDiv(max(slide.low - reach, 0), slide.dilation).constant(),
+        end = min(ceilDiv(slide.low + side, slide.dilation), slide.taps)
+                  .constant();
+    if (!first || !end || *first >= *end || slide.taps == *end - *first)
+      continue;
+    weights = slice(b, weights, axis + 2, *first, *end - *first);
+    slide.low = slide.low - *first * slide.dilation;
+    slide.high = slide.high - (slide.taps - *end) * slide.dilation;
+    slide.taps = *end - *first;
+  }
+}
+
 /// Splits axis `axis` of `x` into groups and what is in each.
 Tensor inGroups(Builder &b, const Tensor &x, int64_t axis, int64_t groups) {
   Index each = floorDiv(x.shape[axis], groups);
   b.requireEqual(each * groups, x.shape[axis],
                  "the channels and their equal groups");
   return reshape(b, x, inserted(replaced(x.shape, axis, each), axis, groups));
+}
+
+/// As filters of one convolution, the phases may be too few for a register
+/// tile, or hold more zeros than Winograd's algorithm makes up for.
+bool prefersShiftedProducts(Builder &b, const Tensor &weights,
+                            const Slides &slides) {
+  constexpr int64_t fewFilters = 12, manyChannels = 32;
+  constexpr double mostlyZeros = 2;
+  double growth = 1;
+  Index filters = weights.shape[1];
+  for (const Slide &slide : slides) {
+    std::optional<int64_t> taps = slide.taps.constant();
+    if (!taps || slide.dilation != 1)
+      return false;
+    growth *= double(llvm::alignTo(*taps, slide.stride)) / *taps;
+    filters = filters * slide.stride;
+  }
+  return (weights.element == b.f32 || weights.element == b.f64) &&
+         b.extents.provesAtMost(manyChannels, weights.shape[0]) &&
+         (growth > mostlyZeros || b.extents.provesAtMost(filters, fewFilters));
 }
 
 /// Each phase of a transposed convolution, by way of one
@@ -123,8 +177,16 @@ Index Slide::windows(Builder &b, const Index &extent) const {
 }
 
 Tensor convolve(Builder &b, Factor image, Factor weights, const Tensor &bias,
-                int64_t groups, const Slides &slides) {
+                int64_t groups, const Slides &given) {
   refuseUnless(groups >= 1, "the number of groups must be positive");
+  Slides slides = given;
+  if (ArrayRef<Index> taps = weights.values.shape;
+      image.values.rank() == weights.values.rank() &&
+      taps.size() == slides.size() + 2 &&
+      llvm::equal(taps.drop_front(2),
+                  llvm::map_range(
+                      slides, [](const Slide &slide) { return slide.taps; })))
+    trimIdleTaps(b, image.values.shape.drop_front(2), weights.values, slides);
   Windowed windowed(b, image.values, slides,
                     image.zero ? b.only(image.zero)
                                : b.number(image.values.element, 0));
@@ -224,16 +286,8 @@ Tensor convolveTransposed(Builder &b, const Tensor &image,
     }
     return select(exists, b.read(grouped, source), 0);
   });
-  constexpr int64_t fewFilters = 12, manyChannels = 32;
-  bool hasFewFilters =
-      groups == 1 && (image.element == b.f32 || image.element == b.f64) &&
-      b.extents.provesAtMost(filters * product(phases), fewFilters) &&
-      b.extents.provesAtMost(manyChannels, depth) &&
-      llvm::all_of(slides, [](const Slide &slide) {
-        return slide.dilation == 1 && slide.taps.constant();
-      });
   Tensor parts =
-      hasFewFilters
+      groups == 1 && prefersShiftedProducts(b, weights, slides)
           ? sumShiftedProducts(b, image, weights, slides, dense, phases)
           : convolve(b, image,
                      reshape(b, phased,
@@ -257,11 +311,16 @@ Tensor convolveTransposed(Builder &b, const Tensor &image,
 
 Tensor maxPool(Builder &b, const Tensor &x, const Slides &slides) {
   Scalar lowest = b.lowest(x.element);
-  Windowed windowed(b, x, slides, lowest);
-  return b.reduce(b.fill(windowed.shape, lowest), windowed.taps,
-                  [&](At at, At inner, At running) {
-                    return Point{max(running[0], windowed.read(b, at, inner))};
-                  })[0];
+  Tensor pooled = x;
+  for (const Slides &step : separated(slides)) {
+    Windowed windowed(b, pooled, step, lowest);
+    pooled =
+        b.reduce(b.fill(windowed.shape, lowest), windowed.taps,
+                 [&](At at, At inner, At running) {
+                   return Point{max(running[0], windowed.read(b, at, inner))};
+                 })[0];
+  }
+  return pooled;
 }
 
 Tensor positionsOfMaxima(Builder &b, const Tensor &x, const Tensor &maxima,
@@ -286,10 +345,14 @@ Tensor positionsOfMaxima(Builder &b, const Tensor &x, const Tensor &maxima,
 }
 
 Tensor sumPool(Builder &b, const Tensor &x, const Slides &slides) {
-  Windowed windowed(b, x, slides, b.number(x.element, 0));
-  return b.sum(
-      b.fill(windowed.shape, b.number(widened(x.element), 0)), windowed.taps,
-      [&](At at, At inner) { return windowed.read(b, at, inner).wide(); });
+  Tensor pooled = x;
+  for (const Slides &step : separated(slides)) {
+    Windowed windowed(b, pooled, step, b.number(pooled.element, 0));
+    pooled = b.sum(
+        b.fill(windowed.shape, b.number(widened(x.element), 0)), windowed.taps,
+        [&](At at, At inner) { return windowed.read(b, at, inner).wide(); });
+  }
+  return pooled;
 }
 
 Tensor averagePool(Builder &b, const Tensor &x, const Slides &slides,

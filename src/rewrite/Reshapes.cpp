@@ -1,4 +1,5 @@
 #include "rewrite/Reshapes.h"
+#include "graph/Reduction.h"
 #include "graph/Scan.h"
 
 namespace tw {
@@ -31,6 +32,43 @@ void splitLoop(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
       index = atLoops(index, old);
     return nullptr;
   });
+}
+
+/// Fails unless the arguments that move with the last parallel loop go on along
+/// `outer`. That loop stays, with one trip.
+bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
+  unsigned inner = stage.parallelLoops - 1;
+  Tensor &result = graph.tensors[stage.result];
+  if (result.layout.strides != Layout::rowMajor(result.shape).strides ||
+      result.overwrites || !stage.extents[inner].constant() ||
+      !stage.extents[outer].constant())
+    return false;
+  Stage joined = stage;
+  joined.extents[inner] = stage.extents[inner] * stage.extents[outer];
+  joined.extents[outer] = 1;
+  SmallVector<Index, 4> old = joined.loops();
+  old[outer] = floorDiv(joined.loop(inner), stage.extents[inner]);
+  old[inner] = mod(joined.loop(inner), stage.extents[inner]);
+  graph.rewrite(joined, [&](Expr, ExprNode &node) -> Expr {
+    for (Index &index : node.indices)
+      index = atLoops(index, old);
+    return nullptr;
+  });
+  for (Expr node : nodesOf(joined.roots()))
+    if (llvm::any_of(node->indices,
+                     [&](const Index &index) { return index.uses(inner); }) &&
+        (node->kind != ExprNode::Load || node->isGuarded() ||
+         graph.tensors[node->id].role != Tensor::Input ||
+         graph.tensors[node->id]
+                 .layout.address(node->indices)
+                 .coefficientOf(inner) != Index(1)))
+      return false;
+  stage = joined;
+  stage.stores[0].indices = stage.parallelPoint();
+  result.shape.assign(stage.parallelExtents().begin(),
+                      stage.parallelExtents().end());
+  result.layout = Layout::rowMajor(result.shape);
+  return true;
 }
 
 class Splitter {
@@ -117,6 +155,21 @@ private:
 
 void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
   splitLoop(graph, stage, loop, inner);
+}
+
+void joinPixels(Graph &graph) {
+  auto readers = graph.readers();
+  for (Stage &stage : graph.stages) {
+    std::optional<Contraction> product = matchContraction(stage);
+    if (!product || graph.tensors[stage.result].role != Tensor::Output ||
+        !readers[stage.result].empty() || stage.storesWindow() ||
+        slidingLoad(stage, stage.accumulators[0].update))
+      continue;
+    for (int outer = int(stage.parallelLoops) - 2;
+         outer >= 0 &&
+         (stage.extents[outer] == 1 || joinLastLoops(graph, stage, outer));)
+      --outer;
+  }
 }
 
 void splitReshapedLoops(Graph &graph) {

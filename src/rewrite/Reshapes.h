@@ -13,4 +13,8 @@ void splitReshapedLoops(Graph &graph);
 /// Makes two loops of a `loop` of the reduction, which `inner` divides.
 void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner);
 
+/// The reverse, for a product from arguments to a result: the short rows of an
+/// image fill no register tile, and all its pixels do.
+void joinPixels(Graph &graph);
+
 } // namespace tw

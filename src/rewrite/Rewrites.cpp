@@ -27,6 +27,7 @@ ArrayRef<Rewrite> rewrites() {
       {"hoist-known", hoistKnownExpressions},
       {"bind-transforms", bindWrittenTransforms},
       {"protect-inputs", protectOverwrittenInputs},
+      {"join-pixels", joinPixels},
   };
   return table;
 }

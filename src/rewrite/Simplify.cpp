@@ -66,6 +66,25 @@ bool readsOnce(const Graph &graph, const Stage &stage, Expr read) {
              graph.typicalVolume(graph.tensors[read->id].shape);
 }
 
+/// Whether a convolution would no longer be one if it read `value` for `read`,
+/// as with an image that repeats its pixels or wraps around.
+bool bendsWindow(const Stage &stage, Expr read, Expr value) {
+  if (!matchContraction(stage) || !slidingLoad(stage, read))
+    return false;
+  for (Expr node : nodesOf(value))
+    for (const Index &inner : node->indices) {
+      Index index = atLoops(inner, read->indices).recombine();
+      auto isUsed = [&](unsigned loop) { return index.uses(loop); };
+      auto isBent = [&](unsigned loop) { return !index.coefficientOf(loop); };
+      if (llvm::any_of(llvm::seq(stage.parallelLoops), isUsed) &&
+          llvm::any_of(
+              llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()),
+              isBent))
+        return true;
+    }
+  return false;
+}
+
 void prependSources(Stage &stage, const Stage &earlier) {
   if (stage.sources.empty() && !earlier.sources.empty())
     stage.name = earlier.name;
@@ -108,7 +127,7 @@ bool tryInline(Graph &graph, const Stage &producer, Stage &consumer,
                    [](Expr read) { return read->kind == ExprNode::Gather; }))
     return tryWidenAfterGather(graph, producer, consumer);
   if (!llvm::all_of(reads, isPlainLoad) || consumer.standsAlone ||
-      !indicesStaySmall(value, reads))
+      !indicesStaySmall(value, reads) || bendsWindow(consumer, reads[0], value))
     return false;
   if (!isFree(value)) {
     bool becomesKnown = graph.isKnown(value);

@@ -57,6 +57,21 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
       points / trips * llvm::divideCeil(trips, lanes) * stage.stores.size();
   if (contraction)
     cost *= contractionPenalty(graph, stage, *contraction, loop);
+  // The factor that is broadcast is turned to run along a long sum.
+  for (int side : {0, 1})
+    if (contraction && trips > 4 * lanes &&
+        llvm::is_contained(contraction->ownLoops[side], loop))
+      if (Expr rows = contraction->factors[1 - side];
+          rows->kind == ExprNode::Load &&
+          graph.tensors[rows->id].role == Tensor::Input &&
+          !slidingLoad(stage, rows) &&
+          llvm::none_of(
+              llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()),
+              [&](unsigned sum) {
+                return typicalStride(graph, rows, sum) == 1;
+              }))
+        cost += costs.copyPerElement *
+                graph.typicalVolume(graph.tensors[rows->id].shape) / 2;
 
   bool isParallel = loop < stage.parallelLoops;
   SmallVector<TensorId> copied;
