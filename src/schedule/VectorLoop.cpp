@@ -33,18 +33,22 @@ double contractionPenalty(const Graph &graph, const Stage &stage,
   return loop < stage.parallelLoops ? 2.5 : 1.5;
 }
 
-/// Whether a gather has to fetch each lane of a vector along `loop` apart.
-bool gathersLanes(const Graph &graph, Expr gather, unsigned loop,
-                  int64_t lanes) {
+/// The share of a vector's lanes along `loop` that a gather fetches one by one.
+double lanesGathered(const Graph &graph, Expr gather, unsigned loop,
+                     int64_t lanes) {
+  // Positions within a row are often near enough for one permutation.
+  constexpr double withinRow = 0.5;
+  const Layout &layout = graph.tensors[gather->id].layout;
   SmallVector<Index, 4> indices;
-  for (Expr operand : gather->operands) {
+  double share = 0;
+  for (auto [dimension, operand] : llvm::enumerate(gather->operands)) {
     bool isPosition = operand->kind == ExprNode::Position;
     if (!isPosition && usesVariable(operand, loop))
-      return true;
+      share = std::max(
+          share, dimension == layout.axes.back().dimension ? withinRow : 1);
     indices.push_back(isPosition ? operand->indices[0] : 0);
   }
-  return strideAlong(graph.tensors[gather->id].layout, indices, loop, lanes) ==
-         Stride::Other;
+  return strideAlong(layout, indices, loop, lanes) == Stride::Other ? 1 : share;
 }
 
 double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
@@ -78,8 +82,8 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
   for (Expr read : reads) {
     const Tensor &tensor = graph.tensors[read->id];
     if (read->kind == ExprNode::Gather) {
-      if (gathersLanes(graph, read, loop, lanes))
-        cost += outputs * costs.gatherPerLane;
+      cost += outputs * costs.gatherPerLane *
+              lanesGathered(graph, read, loop, lanes);
       continue;
     }
     if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
