@@ -139,9 +139,14 @@ void Target::assumeLanes(int lanes) {
 
 std::unique_ptr<llvm::TargetMachine> Target::createMachine() const {
   llvm::Triple parsed(triple);
+  // With these, LLVM 22 cannot select some shuffles of bf16. No kernel needs
+  // their instructions, which flush denormals.
+  std::string used = features;
+  if (isX86)
+    used += ",-avx512bf16,-avxneconvert";
   return std::unique_ptr<llvm::TargetMachine>(
       backendFor(parsed).createTargetMachine(
-          parsed, cpu, features, llvm::TargetOptions(), llvm::Reloc::PIC_,
+          parsed, cpu, used, llvm::TargetOptions(), llvm::Reloc::PIC_,
           llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
