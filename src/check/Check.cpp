@@ -14,14 +14,63 @@ namespace {
 
 using Verdict = CheckResult::Verdict;
 
-FailureOr<Compiled> compileCopy(ModuleOp module, const CheckOptions &options) {
+/// A compiled program, and its signature before any script.
+struct Candidate : Compiled {
+  Signature written;
+};
+
+/// Refuses a transformed function that takes or returns something else.
+llvm::Error checkComparable(const Signature &wanted, const Signature &given,
+                            ArrayRef<Array> arguments) {
+  if (llvm::Error error = checkArguments(given, arguments))
+    return error;
+  auto elementsOf = [](ArrayRef<ValueType> types) {
+    return llvm::map_to_vector(types, [](const ValueType &type) {
+      return Element::named(type.element);
+    });
+  };
+  return elementsOf(wanted.results) == elementsOf(given.results)
+             ? llvm::Error::success()
+             : makeError("the functions return different types");
+}
+
+/// Bufferization turns tensor arguments into memrefs. An argument is an output
+/// only where it is a memref in `wanted`.
+std::vector<Array> outputsAs(const Signature &wanted, const Signature &given,
+                             ArrayRef<Array> arguments,
+                             function_ref<Array(size_t)> output) {
+  std::vector<Array> found;
+  size_t next = 0;
+  while (next < given.results.size())
+    found.push_back(output(next++));
+  for (auto [old, now, argument] :
+       llvm::zip_equal(wanted.arguments, given.arguments, arguments)) {
+    bool written = now.kind == ValueType::Kind::Buffer;
+    if (old.kind == ValueType::Kind::Buffer)
+      found.push_back(written ? output(next) : argument);
+    next += written;
+  }
+  return found;
+}
+
+FailureOr<Candidate> compileCopy(ModuleOp module, const CheckOptions &options) {
   OwningOpRef<ModuleOp> copy = module.clone(), schedule;
   if (ModuleOp given = options.schedule)
     schedule = given.clone();
-  return compile(*copy, options.compile, schedule.get());
+  FailureOr<Compiled> compiled =
+      compile(*copy, options.compile, schedule.get());
+  if (failed(compiled))
+    return failure();
+  FailureOr<func::FuncOp> entry = findEntry(module, options.compile.entry);
+  if (failed(entry))
+    return failure();
+  FailureOr<Signature> written = signatureOf(*entry);
+  if (failed(written))
+    return failure();
+  return Candidate{std::move(*compiled), std::move(*written)};
 }
 
-llvm::Expected<std::vector<Array>> run(const Compiled &compiled,
+llvm::Expected<std::vector<Array>> run(const Candidate &compiled,
                                        ArrayRef<Array> arguments,
                                        std::vector<double> &printed) {
   auto executable = Executable::load(compiled.image, compiled.signature);
@@ -50,7 +99,9 @@ llvm::Expected<std::vector<Array>> run(const Compiled &compiled,
     if (type.kind != ValueType::Kind::Buffer &&
         copies[index].bytes() != arguments[index].bytes())
       return makeError("it wrote to the tensor argument " + Twine(index));
-  return call->outputs();
+  std::vector<Array> outputs = call->outputs();
+  return outputsAs(compiled.written, compiled.signature, arguments,
+                   [&](size_t output) { return outputs[output]; });
 }
 
 /// A kernel's last op, whose value is returned as an extra result.
@@ -109,7 +160,7 @@ std::optional<Culprit> findCulprit(ModuleOp module, const Report &report,
   std::vector<Probe> probes = addProbes(function, report);
   if (probes.empty())
     return std::nullopt;
-  FailureOr<Compiled> compiled = compileCopy(*probed, options);
+  FailureOr<Candidate> compiled = compileCopy(*probed, options);
   if (failed(compiled))
     return std::nullopt;
   std::vector<double> printed;
@@ -193,7 +244,7 @@ void judgePrinted(Judge &judge, ArrayRef<double> numbers, func::FuncOp function,
 void measureLoss(ModuleOp module, Judge &judge, const CheckOptions &options,
                  CheckResult &result) {
   constexpr double ruinous = std::numbers::sqrt2 / 2;
-  FailureOr<Compiled> compiled = compileCopy(module, options);
+  FailureOr<Candidate> compiled = compileCopy(module, options);
   if (failed(compiled)) {
     result.verdict = Verdict::Refused;
     return;
@@ -215,7 +266,7 @@ void measureLoss(ModuleOp module, Judge &judge, const CheckOptions &options,
       continue;
     result.verdict = Verdict::Differs;
     emitError(placeOf(judge.function, output))
-        << outputName(compiled->signature, output) << " loses too much with "
+        << outputName(compiled->written, output) << " loses too much with "
         << options.compile.weights
         << " weights: " << judge.describe(output, array);
     return;
@@ -229,10 +280,16 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
   // Exact weights come first, so that no fault can hide behind a loss.
   CheckOptions options = given;
   options.compile.weights = CompileOptions().weights;
-  FailureOr<Compiled> compiled = compileCopy(module, options);
+  FailureOr<Candidate> compiled = compileCopy(module, options);
   if (failed(compiled))
     return {Verdict::Refused};
   func::FuncOp function = *findEntry(module, options.compile.entry);
+  if (llvm::Error error =
+          checkComparable(compiled->written, compiled->signature, arguments)) {
+    emitError(function.getLoc())
+        << "the script changes the signature: " << toString(std::move(error));
+    return {Verdict::Refused};
+  }
   CheckResult result{Verdict::Agrees};
   // The interpreter goes first: it stops safely where the program is undefined.
   Judge judge(function, arguments, options);
@@ -248,7 +305,7 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
   }
   auto runProbed = [&]() -> std::optional<std::vector<Array>> {
     OwningOpRef<ModuleOp> copy = withLayersReturned(function);
-    FailureOr<Compiled> probed = compileCopy(*copy, options);
+    FailureOr<Candidate> probed = compileCopy(*copy, options);
     std::vector<double> ignored;
     if (failed(probed))
       return std::nullopt;
@@ -268,7 +325,7 @@ CheckResult checkCompiled(ModuleOp module, ArrayRef<Array> arguments,
   if (options.findKernel && !culprit)
     culprit = findCulprit(module, compiled->report, arguments, options);
   reportDifference(placeOf(function, *output),
-                   outputName(compiled->signature, *output) +
+                   outputName(compiled->written, *output) +
                        " differs from the interpreter's: " +
                        judge.describe(*output, (*found)[*output]),
                    culprit);
@@ -286,18 +343,9 @@ CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
                        given = signatureOf(*second);
   if (failed(wanted) || failed(given))
     return {Verdict::Refused};
-  if (llvm::Error error = checkArguments(*given, arguments)) {
-    emitError(second->getLoc(), toString(std::move(error)));
-    return {Verdict::Refused};
-  }
-  auto elementsOf = [](ArrayRef<ValueType> types) {
-    return llvm::map_to_vector(types, [](const ValueType &type) {
-      return Element::named(type.element);
-    });
-  };
-  if (elementsOf(wanted->results) != elementsOf(given->results)) {
+  if (llvm::Error error = checkComparable(*wanted, *given, arguments)) {
     emitError(second->getLoc())
-        << "the functions return different types: " << first->getFunctionType()
+        << toString(std::move(error)) << ": " << first->getFunctionType()
         << " became " << second->getFunctionType();
     return {Verdict::Refused};
   }
@@ -310,19 +358,9 @@ CheckResult checkEquivalent(ModuleOp before, ModuleOp after,
   if (!other.ready())
     return {Verdict::Differs};
 
-  // Bufferization turns tensor arguments into memrefs. An argument is an output
-  // only where it is a memref in both.
-  std::vector<Array> found;
-  size_t next = 0;
-  while (next < given->results.size())
-    found.push_back(other.reference(next++).values);
-  for (auto [old, now, argument] :
-       llvm::zip_equal(wanted->arguments, given->arguments, arguments)) {
-    bool written = now.kind == ValueType::Kind::Buffer;
-    if (old.kind == ValueType::Kind::Buffer)
-      found.push_back(written ? other.reference(next).values : argument);
-    next += written;
-  }
+  std::vector<Array> found =
+      outputsAs(*wanted, *given, arguments,
+                [&](size_t output) { return other.reference(output).values; });
   auto runProbed = [&]() -> std::optional<std::vector<Array>> {
     OwningOpRef<ModuleOp> copy = withLayersReturned(*second);
     FailureOr<Interpretation> probed =
