@@ -1,5 +1,6 @@
 #include "Commands.h"
 #include "compile/Channel.h"
+#include "passes/Passes.h"
 #include "support/Crash.h"
 #include "support/Diagnostics.h"
 #include "llvm/Config/llvm-config.h"
@@ -83,6 +84,8 @@ Status finish(Status status) {
 
 int main(int count, const char **values) {
   llvm::ArrayRef arguments(values, count);
+  // A script may name them.
+  tw::registerOwnPasses();
   return tw::runGuarded(arguments, [&] {
     return tw::finish(tw::dispatch(arguments.drop_front()));
   });
