@@ -8,13 +8,36 @@ bool isInvariant(const Sweep &sweep, const Index &index) {
   return sweep.outer(0).determines(index);
 }
 
+/// The size of a span, less a clamp at zero.
+Index unclampedSize(const Span &span) {
+  const Atom *clamp = asAtom(span.size, Atom::Max);
+  return clamp && (clamp->left == 0 || clamp->right == 0)
+             ? clamp->left + clamp->right
+             : span.size;
+}
+
+/// Positions that a span does not pass unless it is empty.
+SmallVector<Index> limitsOf(const Span &span) {
+  Index size = unclampedSize(span);
+  SmallVector<Index> limits = {span.end()};
+  if (const Atom *least = asAtom(size, Atom::Min))
+    limits.append({span.offset + least->left, span.offset + least->right});
+  return limits;
+}
+
+bool endsBy(const Span &span, const Index &bound) {
+  return llvm::any_of(limitsOf(span), [&](const Index &limit) {
+    return provablyAtMost(limit, bound);
+  });
+}
+
 /// The offset of a span, less a clamp that moves only empty spans. Threads with
 /// no work left have such spans.
 Index unclampedOffset(const Span &span) {
   if (const Atom *clamp = asAtom(span.offset, Atom::Min)) {
-    if (provablyAtMost(span.end(), clamp->right))
+    if (endsBy(span, clamp->right))
       return clamp->left;
-    if (provablyAtMost(span.end(), clamp->left))
+    if (endsBy(span, clamp->left))
       return clamp->right;
   }
   return span.offset;
@@ -41,7 +64,9 @@ bool sweepsUpwards(const Sweep &sweep, const Span &span, const Index &extent,
   if (int64_t largest = span.size.bounds().high;
       stride->constant() && largest != Bounds::infinity)
     halo = max(largest - *stride, 0);
-  if (!provablyAtMost(min(offset + *stride + halo, extent), span.end()))
+  Index needed = min(offset + *stride + halo, extent);
+  if (!provablyAtMost(needed, span.end()) &&
+      !provablyAtMost(needed, span.offset + unclampedSize(span)))
     return false;
   if (halo != 0 && !provablyAtMost(1, loop.trips))
     return false;
@@ -108,6 +133,23 @@ bool Sweep::covers(const Box &box, ArrayRef<Index> shape) const {
   return llvm::all_of(unused, [](const Counter &loop) {
     return provablyAtMost(1, loop.trips);
   });
+}
+
+std::optional<SmallVector<Index, 4>> Sweep::reach(const Box &box) const {
+  SmallVector<Index, 4> shape;
+  for (const Span &span : box) {
+    SmallVector<Index> ends = limitsOf(span);
+    for (const Counter &loop : counters)
+      if (span.offset == span.size * loop.index())
+        ends.push_back(span.size * loop.trips);
+    auto *end = llvm::find_if(ends, [&](const Index &candidate) {
+      return isInvariant(*this, candidate);
+    });
+    if (end == ends.end())
+      return std::nullopt;
+    shape.push_back(*end);
+  }
+  return covers(box, shape) ? std::optional(shape) : std::nullopt;
 }
 
 } // namespace tw

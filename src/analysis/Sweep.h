@@ -25,6 +25,8 @@ struct Sweep {
 
   /// Whether every element of `shape` is in the box on some trip.
   bool covers(const Box &box, ArrayRef<Index> shape) const;
+  /// The shape that the box covers and never leaves, if there is one.
+  std::optional<SmallVector<Index, 4>> reach(const Box &box) const;
 };
 
 } // namespace tw

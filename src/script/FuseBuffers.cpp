@@ -93,6 +93,12 @@ private:
           styled ? styled.isDpsInit(&operand) : operand.getOperandNumber() == 1;
       return isOutput && wanted.contains(storage.originOf(operand.get()));
     };
+    // Bounds that come from the destination let a later fusion see that the
+    // loops cover it.
+    if (auto styled = dyn_cast<DestinationStyleOpInterface>(root);
+        styled && !options.follow)
+      for (Value init : styled.getDpsInits())
+        symbols.meet(init);
     for (Operation *op = root; op;
          op = options.follow ? op->getPrevNode() : nullptr) {
       if (op != root && !(worksOnBuffers(op) && isModelled(op) &&

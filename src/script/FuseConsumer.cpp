@@ -8,6 +8,9 @@
 namespace tw {
 namespace {
 
+constexpr StringLiteral needsMore =
+    "one tile of it needs more than one tile of the loop";
+
 class ConsumerFusion {
 public:
   ConsumerFusion(RewriterBase &rewriter, Operation *consumer, Operation *loop)
@@ -87,12 +90,6 @@ private:
       if (outer.loops.empty() || (chosen && outer.loops != nest.loops))
         return refuse(
             "no tile of its operand is finished before the loop ends");
-      if (auto pack = dyn_cast<linalg::PackOp>(consumer);
-          pack && pack.getPaddingValue() && number == 0 &&
-          !supplies.contains(pack.getDest())) {
-        nest = outer;
-        return chooseBlocks(read.access, box);
-      }
       if (!chosen) {
         nest = outer;
         Access whole = read.access;
@@ -103,9 +100,16 @@ private:
         if (chosen)
           widen(model.node, *chosen);
       }
-      if (!chosen || !canEmitTile(model, *chosen) ||
-          !contains(box, model.readBox(number, *chosen)))
-        return refuse("one tile of it needs more than one tile of the loop");
+      bool fits = chosen && canEmitTile(model, *chosen) &&
+                  contains(box, model.readBox(number, *chosen));
+      auto pack = dyn_cast<linalg::PackOp>(consumer);
+      if (number == 0 && (!fits || (pack && pack.getPaddingValue())) &&
+          isa<linalg::PackOp, linalg::UnPackOp>(consumer) &&
+          !supplies.contains(consumer->getOperand(1)))
+        return takeWhole(pack ? packing(read.access, box) : unpacking(box),
+                         box);
+      if (!fits)
+        return refuse(needsMore);
     }
     tile = *chosen;
     Sweep sweep = nest.sweep(symbols);
@@ -119,10 +123,10 @@ private:
     return llvm::Error::success();
   }
 
-  /// A pack that pads takes each tile as it is, if only those at the end of the
-  /// source stop short of a whole block.
-  llvm::Error chooseBlocks(const Access &source, const Box &box) {
-    tile = wholeBox(model.node.extents);
+  /// A pack takes each tile as it is, if only those at the end of the source
+  /// stop short of a whole block.
+  llvm::Expected<Box> packing(const Access &source, const Box &box) const {
+    Box blocks = wholeBox(model.node.extents);
     for (auto [span, corner, block, extent] :
          llvm::zip_equal(box, source.indices, source.window, source.shape)) {
       if (span == Span{0, extent})
@@ -134,11 +138,32 @@ private:
         return refuse("the loop's tiles are not multiples of its inner tiles");
       corner.forEachVariable([&](int loop) {
         if (loop >= 0)
-          tile[loop] = {floorDiv(span.offset, block),
-                        ceilDiv(span.size, block)};
+          blocks[loop] = {floorDiv(span.offset, block),
+                          ceilDiv(span.size, block)};
       });
     }
-    if (!nest.sweep(symbols).covers(box, source.shape))
+    return blocks;
+  }
+
+  /// An unpack takes whole blocks, and crops the last.
+  llvm::Expected<Box> unpacking(const Box &box) {
+    Access corners = *model.sourceInverse;
+    corners.clamped = false;
+    Box plain = footprint(corners, box);
+    Box whole = wholeBox(symbols.shape(model.operand(0)));
+    if (!llvm::equal(llvm::drop_begin(box, plain.size()),
+                     llvm::drop_begin(whole, plain.size())))
+      return refuse(needsMore);
+    for (auto [span, extent] : llvm::zip_equal(plain, model.node.extents))
+      span.size = max(min(span.size, extent - span.offset), 0);
+    return plain;
+  }
+
+  /// Makes `chosen` the tile for all of `box` in the first operand.
+  llvm::Error takeWhole(llvm::Expected<Box> chosen, const Box &box) {
+    if (llvm::Error error = std::move(chosen).moveInto(tile))
+      return error;
+    if (!nest.sweep(symbols).covers(box, symbols.shape(model.operand(0))))
       return refuse("the loop's tiles may not cover it exactly once");
     takesTileWhole = true;
     return llvm::Error::success();
@@ -242,7 +267,8 @@ private:
       if (output.init && !given[*output.init])
         given[*output.init] =
             builder.slice(tensor, model.readBox(*output.init, tile));
-    Tile fused = emitSlicedTile(builder, model, tile, given);
+    Tile fused = takesTileWhole ? emitTile(builder, model, tile, given)
+                                : emitSlicedTile(builder, model, tile, given);
     for (auto [write, tensor] : llvm::enumerate(carried))
       nest.store(builder, fused.results[write], tensor,
                  model.writeBox(write, tile));

@@ -71,15 +71,21 @@ private:
     return tile && canEmitTile(*model, *tile) ? tile : std::nullopt;
   }
 
+  /// Null where the container is not a loop.
+  OpResult resultOf(OpOperand &init) const {
+    if (auto forall = dyn_cast<scf::ForallOp>(fused.container))
+      return forall.getTiedOpResult(&init);
+    auto loop = dyn_cast<LoopLikeOpInterface>(fused.container);
+    return loop ? loop.getTiedLoopResult(&init) : OpResult();
+  }
+
   /// The tensor that starts as `init`, if each trip reads only what it writes
   /// itself, and so still finds the init there.
   std::optional<CarriedTensor> traceInit(OpOperand &init) {
-    auto loop = dyn_cast<LoopLikeOpInterface>(fused.container);
-    OpResult result = loop ? loop.getTiedLoopResult(&init) : OpResult();
-    if (isa<scf::ForallOp>(fused.container))
-      result = cast<scf::ForallOp>(fused.container).getTiedOpResult(&init);
+    OpResult result = resultOf(init);
     std::optional<CarriedTensor> tensor =
-        result ? traceResult(loop, result.getResultNumber()) : std::nullopt;
+        result ? traceResult(fused.container, result.getResultNumber())
+               : std::nullopt;
     if (!tensor || tensor->loads.empty())
       return std::nullopt;
     Box box = symbols.boxOf(tensor->store);
@@ -101,9 +107,14 @@ private:
     unsigned write = writeOf(init);
     const Model::Output &output = model->outputs[write];
     Box box = symbols.boxOf(tensor.store), tile = *tileFor(write, box);
+    Sweep sweep = tensor.nest.sweep(symbols);
+    SmallVector<Index, 4> shape = symbols.shape(output.value);
     // Otherwise the original stays, for the elements that the loop may skip.
-    bool isCovered =
-        tensor.nest.sweep(symbols).covers(box, symbols.shape(output.value));
+    bool isCovered = sweep.covers(box, shape);
+    if (!isCovered && !isNeededOutside() && output.init &&
+        model->writeBox(write, tile) == box)
+      if (auto reach = sweep.reach(box))
+        isCovered = initialiseBeyond(*reach, init);
     bool isInPlace = output.init && model->writeBox(write, tile) == box &&
                      (isCovered || !output.keepsInit);
     for (Operation *load : tensor.loads) {
@@ -119,12 +130,52 @@ private:
       return;
     rewriter.setInsertionPoint(fused.container);
     IndexBuilder builder(rewriter, producer->getLoc(), symbols);
-    Value start = output.init
-                      ? model->operand(*output.init)
-                      : builder.empty(symbols.shape(output.value),
-                                      getElementTypeOrSelf(output.value));
+    Value start =
+        output.init ? model->operand(*output.init)
+                    : builder.empty(shape, getElementTypeOrSelf(output.value));
     start = builder.cast(start, output.value.getType());
     rewriter.modifyOpInPlace(fused.container, [&] { init.set(start); });
+  }
+
+  bool isNeededOutside() const {
+    return llvm::any_of(producer->getUsers(), [&](Operation *user) {
+      return !fused.container->isAncestor(user) && !isa<tensor::DimOp>(user);
+    });
+  }
+
+  /// Computes after the loop what lies beyond its `reach`, which is mostly
+  /// nothing: the types just do not show that the extents are equal.
+  bool initialiseBeyond(ArrayRef<Index> reach, OpOperand &init) {
+    unsigned write = writeOf(init);
+    Box rest = wholeBox(symbols.shape(init.get()));
+    std::vector<Box> tiles;
+    for (auto [span, end] : llvm::zip_equal(rest, reach)) {
+      Index extent = span.size, cut = min(max(end, 0), extent);
+      if (provablyAtMost(extent, end))
+        continue;
+      span = {cut, max(extent - cut, 0)};
+      std::optional<Box> tile = tileFor(write, rest);
+      if (!tile || model->writeBox(write, *tile) != rest)
+        return false;
+      tiles.push_back(*tile);
+      span = {0, cut};
+    }
+
+    Value result = resultOf(init);
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(result.getUses()));
+    rewriter.setInsertionPointAfter(fused.container);
+    IndexBuilder builder(rewriter, producer->getLoc(), symbols);
+    for (const Box &tile : tiles) {
+      Box box = model->writeBox(write, tile);
+      SmallVector<Value> given(model->operands.size());
+      given[*model->outputs[write].init] = builder.slice(result, box);
+      result = builder.insert(
+          emitSlicedTile(builder, *model, tile, given).results[write], result,
+          box);
+    }
+    for (OpOperand *use : uses)
+      rewriter.modifyOpInPlace(use->getOwner(), [&] { use->set(result); });
+    return true;
   }
 
   struct Placed {

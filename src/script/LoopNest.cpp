@@ -204,7 +204,7 @@ std::optional<CarriedTensor> traceResult(Operation *loop, unsigned result) {
       tensor.loads.push_back(cast<OffsetSizeAndStrideOpInterface>(user));
     else if (isStore && !tensor.store)
       tensor.store = cast<OffsetSizeAndStrideOpInterface>(user);
-    else
+    else if (!isa<tensor::DimOp>(user))
       return std::nullopt;
   }
   if (!tensor.store || !tensor.store.hasUnitStride())

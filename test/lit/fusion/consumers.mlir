@@ -173,3 +173,52 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// -----
+
+// The last tile is short, but holds whole blocks.
+// CHECK-LABEL: func @exact_pack
+// CHECK: scf.forall
+// CHECK: linalg.pack
+// CHECK: scf.forall.in_parallel
+func.func @exact_pack(%a: tensor<20x6xf32>, %to: tensor<5x3x4x2xf32>) -> tensor<5x3x4x2xf32> {
+  %t = linalg.tanh {root} ins(%a : tensor<20x6xf32>) outs(%a : tensor<20x6xf32>) -> tensor<20x6xf32>
+  %p = linalg.pack %t inner_dims_pos = [0, 1] inner_tiles = [4, 2] into %to {consumer}
+    : tensor<20x6xf32> -> tensor<5x3x4x2xf32>
+  return %p : tensor<5x3x4x2xf32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_forall %root tile_sizes [8, 4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %consumer = transform.structured.match attributes {consumer} in %module : (!transform.any_op) -> !transform.any_op
+    %fused, %new = transform.structured.fuse_into_containing_op %consumer into %loop
+      : (!transform.any_op, !transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
+
+// -----
+
+// The last block is cropped, and the last thread has none.
+// CHECK-LABEL: func @cropping_unpack
+// CHECK: scf.forall
+// CHECK: linalg.unpack
+// CHECK: scf.forall.in_parallel
+func.func @cropping_unpack(%a: tensor<5x4xf32>, %to: tensor<18xf32>) -> tensor<18xf32> {
+  %t = linalg.tanh {root} ins(%a : tensor<5x4xf32>) outs(%a : tensor<5x4xf32>) -> tensor<5x4xf32>
+  %u = linalg.unpack %t inner_dims_pos = [0] inner_tiles = [4] into %to {consumer} : tensor<5x4xf32> -> tensor<18xf32>
+  return %u : tensor<18xf32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %root = transform.structured.match attributes {root} in %module : (!transform.any_op) -> !transform.any_op
+    %tile, %loop = transform.structured.tile_using_forall %root num_threads [4]
+      : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %consumer = transform.structured.match attributes {consumer} in %module : (!transform.any_op) -> !transform.any_op
+    %fused, %new = transform.structured.fuse_into_containing_op %consumer into %loop
+      : (!transform.any_op, !transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}
