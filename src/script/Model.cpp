@@ -346,6 +346,12 @@ bool worksOnBuffers(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
 }
 
+bool hasStaticShapes(Operation *op) {
+  return llvm::all_of(op->getOperandTypes(), [](Type type) {
+    return !isa<ShapedType>(type) || cast<ShapedType>(type).hasStaticShape();
+  });
+}
+
 bool isMovable(Operation *op) {
   return isMemoryEffectFree(op) || isa<linalg::WinogradFilterTransformOp,
                                        linalg::WinogradInputTransformOp,

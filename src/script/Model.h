@@ -37,6 +37,7 @@ struct Model {
 
 bool isModelled(Operation *op);
 bool worksOnBuffers(Operation *op);
+bool hasStaticShapes(Operation *op);
 /// Whether `op` may be moved and repeated. The Winograd ops do not say so
 /// themselves.
 bool isMovable(Operation *op);

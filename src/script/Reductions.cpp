@@ -2,6 +2,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "script/EmitTile.h"
 #include "script/LoopNest.h"
@@ -18,6 +19,9 @@ llvm::Error refuse(Operation *op, const Twine &cause,
 }
 
 std::optional<TypedAttr> neutralOf(Operation *combiner) {
+  if (isDisguisedSum(combiner))
+    return Builder(combiner->getContext())
+        .getZeroAttr(combiner->getResult(0).getType());
   // An index has no least or greatest value.
   if (!combiner || !(combiner->getResult(0).getType().isIntOrFloat() ||
                      isa<arith::AddIOp, arith::MulIOp>(combiner)))
@@ -47,8 +51,15 @@ Operation *fillNeutral(IndexBuilder &builder, Operation *combiner,
 
 auto bodyLike(Operation *combiner) {
   return [combiner](OpBuilder &inner, Location at, ValueRange values) {
-    Operation *copy = inner.clone(*combiner);
-    copy->setOperands(values);
+    Operation *copy = nullptr;
+    if (!isDisguisedSum(combiner)) {
+      copy = inner.clone(*combiner);
+      copy->setOperands(values);
+    } else if (isa<arith::SubIOp>(combiner)) {
+      copy = arith::AddIOp::create(inner, at, values[0], values[1]);
+    } else {
+      copy = arith::AddFOp::create(inner, at, values[0], values[1]);
+    }
     linalg::YieldOp::create(inner, at, copy->getResults());
   };
 }
@@ -98,6 +109,12 @@ public:
                           " would update the same partial results",
                       "add it to reduction_dims");
     }
+    // The partial results have their dimensions in the order given.
+    if (!tiling.dimensions.empty())
+      llvm::sort(split, [&](const auto &a, const auto &b) {
+        return llvm::find(tiling.dimensions, a.dimension) <
+               llvm::find(tiling.dimensions, b.dimension);
+      });
     return split.empty() ? refuse(op, "no reduction loop is given a size")
                          : llvm::Error::success();
   }
@@ -227,10 +244,18 @@ Operation *combinerOf(LinalgOp op, unsigned output) {
   Value running = op.getRegionOutputArgs()[output];
   Value next = op.getBlock()->getTerminator()->getOperand(output);
   Operation *combiner = next.getDefiningOp();
-  return combiner && combiner->getNumOperands() == 2 && next.hasOneUse() &&
-                 running.hasOneUse() && *running.user_begin() == combiner
-             ? combiner
-             : nullptr;
+  if (!combiner || !next.hasOneUse() || !running.hasOneUse() ||
+      *running.user_begin() != combiner)
+    return nullptr;
+  bool folds = isDisguisedSum(combiner)
+                   ? running.use_begin()->getOperandNumber() ==
+                         (isa<math::FmaOp>(combiner) ? 2 : 0)
+                   : combiner->getNumOperands() == 2;
+  return folds ? combiner : nullptr;
+}
+
+bool isDisguisedSum(Operation *combiner) {
+  return isa_and_nonnull<arith::SubFOp, arith::SubIOp, math::FmaOp>(combiner);
 }
 
 llvm::Error checkReductionTiling(Operation *op, const ReductionTiling &tiling) {

@@ -8,6 +8,8 @@ namespace tw {
 
 /// The one op that folds a value into the running value of an output, or null.
 Operation *combinerOf(linalg::LinalgOp op, unsigned output);
+/// Whether it subtracts, or multiplies and adds. Partial results then add up.
+bool isDisguisedSum(Operation *combiner);
 
 struct PartialReduction {
   /// Per output, the op that starts its partial results and the one that

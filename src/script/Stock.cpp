@@ -11,11 +11,12 @@ namespace tw {
 namespace {
 
 /// Upstream finds a slice by applying the map to a tile's offsets and sizes,
-/// and keeps the map. That holds for sums of loops with positive factors. It
-/// gives a negative size where a strided loop has no trips.
+/// and keeps the map. That holds for sums of loops with positive factors, and
+/// of a positive constant. It gives a negative size where a strided loop has no
+/// trips.
 bool slicesRightly(const Index &index, ArrayRef<Index> extents) {
   return index.constant() ||
-         (index.constantPart() == 0 &&
+         (index.constantPart() >= 0 &&
           llvm::all_of(index.terms(), [&](const Index::Term &term) {
             std::optional<int> loop = Index::of({1, term.atoms}).asVariable();
             return loop >= 0 && term.coefficient > 0 &&
@@ -51,12 +52,6 @@ bool hasEmptyOperand(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), [](Type type) {
     auto shaped = dyn_cast<ShapedType>(type);
     return shaped && llvm::is_contained(shaped.getShape(), 0);
-  });
-}
-
-bool hasStaticShapes(Operation *op) {
-  return llvm::all_of(op->getOperandTypes(), [](Type type) {
-    return !isa<ShapedType>(type) || cast<ShapedType>(type).hasStaticShape();
   });
 }
 
@@ -195,7 +190,8 @@ bool stockFuses(Operation *producer, Operation *container) {
   Model model = describe(op, symbols);
   bool isUsed = false;
   for (Operation *user : op->getUsers()) {
-    if (!container->isAncestor(user))
+    // For an extent it copies the whole op, which canonicalization removes.
+    if (!container->isAncestor(user) || isa<tensor::DimOp>(user))
       continue;
     auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
     if (!slice || !fusesAt(model, slice, container, symbols))
@@ -254,9 +250,10 @@ bool stockTilesReduction(Operation *op, const ReductionTiling &tiling) {
       return true;
   if (structured.getNumDpsInits() == 1)
     if (Operation *combiner = combinerOf(structured, 0);
-        combiner && !arith::getNeutralElement(combiner))
+        combiner && !isDisguisedSum(combiner) &&
+        !arith::getNeutralElement(combiner))
       return true;
-  if (errorToBool(checkReductionTiling(op, tiling)) ||
+  if (errorToBool(checkReductionTiling(op, tiling)) || stockRefusesSum(op) ||
       readsPosition(structured))
     return false;
   // It takes the partial results' extents from the loops, and their dimensions
@@ -279,7 +276,7 @@ bool stockSplitsReduction(Operation *op, const ReductionSplit &split) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
     return true;
-  if (errorToBool(checkReductionSplit(op, split)) ||
+  if (errorToBool(checkReductionSplit(op, split)) || stockRefusesSum(op) ||
       readsPosition(structured) || hasEmptyOperand(op) ||
       !onlyPermutes(structured) || split.factor < 2)
     return false;
@@ -293,6 +290,30 @@ bool stockSplitsReduction(Operation *op, const ReductionSplit &split) {
          (split.scales ? split.position == reductions[0] &&
                              split.position == structured.getNumDpsInputs()
                        : hasStaticShapes(op));
+}
+
+bool stockRefusesSum(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  return structured &&
+         llvm::any_of(llvm::seq(structured.getNumDpsInits()), [&](int64_t n) {
+           return isDisguisedSum(combinerOf(structured, n));
+         });
+}
+
+bool stockRefusesWinograd(Operation *op, linalg::WinogradConv2DFmr variant) {
+  auto conv = dyn_cast<linalg::Conv2DNhwcFhwcOp>(op);
+  if (!conv || worksOnBuffers(op))
+    return true;
+  auto image = cast<ShapedType>(conv.image().getType());
+  auto filter = cast<ShapedType>(conv.filter().getType());
+  auto [least, most] =
+      std::minmax({filter.getDimSize(1), filter.getDimSize(2)});
+  int64_t r = linalg::getFmrFromWinogradConv2DFmr(variant).second;
+  auto isOne = [](const APInt &n) { return n.isOne(); };
+  return !image.hasStaticShape() || !filter.hasStaticShape() ||
+         !llvm::all_of(conv.getStrides(), isOne) ||
+         !llvm::all_of(conv.getDilations(), isOne) || most != r ||
+         (least != 1 && least != r);
 }
 
 } // namespace tw

@@ -3,6 +3,7 @@
 /// Every test errs towards "no", which leaves the request to the engine.
 #pragma once
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "script/Reductions.h"
 
 namespace tw {
@@ -20,5 +21,9 @@ bool stockSplits(Operation *op, uint64_t dimension,
 
 bool stockTilesReduction(Operation *op, const ReductionTiling &tiling);
 bool stockSplitsReduction(Operation *op, const ReductionSplit &split);
+
+/// Requests that upstream refuses, though the engine may take them.
+bool stockRefusesSum(Operation *op);
+bool stockRefusesWinograd(Operation *op, linalg::WinogradConv2DFmr variant);
 
 } // namespace tw

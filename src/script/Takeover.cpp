@@ -5,23 +5,14 @@
 #include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "script/Application.h"
+#include "script/Expectations.h"
 #include "script/Loops.h"
 #include "script/Stock.h"
 #include "script/WinogradDecompose.h"
 #include "script/WinogradRewrite.h"
 
-#include "llvm/Support/CommandLine.h"
-
 namespace tw {
 namespace {
-
-/// Scripts may count on sizes that upstream refuses and that do no harm, so
-/// only a test of upstream's errors gets those errors.
-bool expectsErrors() {
-  llvm::cl::Option *flag =
-      llvm::cl::getRegisteredOptions().lookup("verify-diagnostics");
-  return flag && flag->getNumOccurrences();
-}
 
 bool hasSpareSizes(Operation *op, const Tiling &tiling) {
   auto tileable = dyn_cast<TilingInterface>(op);
@@ -43,7 +34,7 @@ public:
       if (countOf(handle) != targets.size()) {
         auto sizes = expectedToOptional(integersOf(handle));
         return sizes && (sizes->size() != 1 ||
-                         (isZeroInteger(sizes->front()) && expectsErrors()));
+                         (isZeroInteger(sizes->front()) && expectsError(op)));
       }
     Tiling written{op.getMixedSizes(), Tiling::Form::For,
                    to_vector(op.getInterchange())};
@@ -52,7 +43,8 @@ public:
       return !errorToBool(
                  resolve(written.sizes, target.index(), tiling.sizes)) &&
              stockTiles(target.value(), tiling) &&
-             (expectsErrors() || !hasSpareSizes(target.value(), tiling));
+             !awaitsConsumer(target.value()) &&
+             (!hasSpareSizes(target.value(), tiling) || expectsError(op));
     });
   }
 
@@ -69,7 +61,7 @@ public:
       return false;
     tiling->sizes = sizes;
     return llvm::all_of(targets, [&](Operation *target) {
-      return stockTiles(target, *tiling);
+      return stockTiles(target, *tiling) && !awaitsConsumer(target);
     });
   }
 
@@ -79,6 +71,16 @@ public:
     return !llvm::hasSingleElement(containers) ||
            (!targets.empty() && llvm::all_of(targets, tilesItself)) ||
            (targets.size() == 1 && stockFuses(targets[0], *containers.begin()));
+  }
+
+  bool suitsStock(transform::WinogradConv2DOp op) const {
+    return !targets.empty() && llvm::all_of(targets, [&](Operation *target) {
+      return stockRefusesWinograd(target, op.getFmr()) &&
+             expectsError(op, isa<linalg::Conv2DNhwcFhwcOp>(target)
+                                  ? "apply Winograd Conv2D failed"
+                                  : "this operation is not supported to "
+                                    "convert to Winograd Conv2D");
+    });
   }
 
   Outcome run(transform::FuseOp op) {
@@ -226,6 +228,33 @@ private:
           << "tiling is not thread safe at axis #" << axis
           << ", so it stays whole; tile_reduction_using_forall can split it";
     tiling = safe;
+  }
+
+  /// Whether the script may go on to fuse a consumer into the loops of a
+  /// dynamic op. Upstream bounds them by an input's extents, after which
+  /// nothing shows that they cover the output.
+  bool awaitsConsumer(Operation *target) const {
+    auto isLater = [&](Operation *user) {
+      return isModelled(user) && !isTensorView(user) &&
+             user->getBlock() == target->getBlock() &&
+             target->isBeforeInBlock(user);
+    };
+    if (!isModelled(target) || hasStaticShapes(target))
+      return false;
+    // On buffers, a consumer may read through any view.
+    if (worksOnBuffers(target)
+            ? llvm::none_of(llvm::make_pointer_range(*target->getBlock()),
+                            isLater)
+            : llvm::none_of(target->getUsers(), isLater))
+      return false;
+    Operation *whole = script;
+    while (whole->getParentOp())
+      whole = whole->getParentOp();
+    return whole
+        ->walk([](transform::FuseIntoContainingOp) {
+          return WalkResult::interrupt();
+        })
+        .wasInterrupted();
   }
 
   /// Whether the script uses a handle to `op` after this transform.

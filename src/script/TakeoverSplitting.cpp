@@ -2,6 +2,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "script/Application.h"
+#include "script/Expectations.h"
 #include "script/IndexBuilder.h"
 #include "script/Loops.h"
 #include "script/Split.h"
@@ -45,7 +46,8 @@ public:
 
   bool suitsStock(TilesReduction auto op) const {
     return llvm::all_of(targets, [&](Operation *target) {
-      return stockTilesReduction(target, tilingOf(op));
+      return stockTilesReduction(target, tilingOf(op)) ||
+             (stockRefusesSum(target) && expectsError(op));
     });
   }
 
@@ -74,7 +76,8 @@ public:
 
   bool suitsStock(transform::SplitReductionOp op) const {
     return llvm::all_of(targets, [&](Operation *target) {
-      return stockSplitsReduction(target, splitOf(op));
+      return stockSplitsReduction(target, splitOf(op)) ||
+             (stockRefusesSum(target) && expectsError(op));
     });
   }
 
@@ -126,8 +129,19 @@ public:
   }
 
   bool suitsStock(transform::MultiTileSizesOp op) const {
+    // For a dynamic extent it emits a division by the number of tiles, which
+    // may be zero. It refuses parameters there.
+    auto isDynamic = [&](Operation *target) {
+      auto structured = dyn_cast<linalg::LinalgOp>(target);
+      return structured &&
+             ShapedType::isDynamic(
+                 structured.getStaticLoopRanges()[op.getDimension()]);
+    };
     return stockFindsSizes(op.getDimension(), op.getTargetSize(),
-                           op.getDivisor());
+                           op.getDivisor()) &&
+           (isa<transform::TransformParamTypeInterface>(
+                op.getLowSize().getType()) ||
+            llvm::none_of(targets, isDynamic));
   }
 
   Outcome run(transform::MultiTileSizesOp op) {

@@ -29,6 +29,7 @@ def program(index: str = "k", extent: int = 12, weight: str = PLAIN, fold: str =
 
 PROGRAMS = {
     "plain": [program(fold="%s = arith.maximumf %x, %o : f32")],
+    "sums": [program(fold="%s = arith.subf %o, %x : f32"), program(fold="%s = math.fma %x, %y, %o : f32")],
     "hard": [
         program(weight=POSITION, rows="?"),
         program("k floordiv 4", 3),
@@ -62,6 +63,6 @@ module attributes {{transform.with_named_sequence}} {{
   }}
 }}"""
     for text in PROGRAMS[sys.argv[1]]
-    for script in SCRIPTS + [SCALING] * (sys.argv[1] == "hard")
+    for script in {"hard": [*SCRIPTS, SCALING], "sums": SCRIPTS[:3]}.get(sys.argv[1], SCRIPTS)
 ]
 print("\n// -----\n".join(parts))
