@@ -100,6 +100,8 @@ public:
       return found;
     };
     columns = runs(extents[column], 2 * lanes, lanes);
+    if (row && !extents[*row].constant())
+      fitHeight(extents[*row].bounds().high);
     if (row)
       rows = runs(extents[*row], height,
                   mod(extents[*row], height).constant().value_or(1));
@@ -118,6 +120,17 @@ private:
     int64_t step;
     bool isWhole;
   };
+
+  /// The rows left over from a dynamic extent go one at a time. In a cache tile
+  /// it is mostly `largest`, which should take few passes.
+  void fitHeight(int64_t largest) {
+    if (largest == Bounds::infinity)
+      return;
+    auto passes = [&](int64_t rows) { return largest / rows + largest % rows; };
+    for (int64_t lower = height - 1; lower > 0; --lower)
+      if (passes(lower) < passes(height))
+        height = lower;
+  }
 
   /// The one dimension that `column` walks an element at a time.
   std::optional<unsigned> dimensionAlong(AffineMap map) const {
