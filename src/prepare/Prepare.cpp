@@ -125,8 +125,10 @@ LogicalResult renameSymbols(ModuleOp module) {
     if (function && function.isExternal()) {
       for (unsigned argument = 0; argument < function.getNumArguments();
            ++argument)
-        function.setArgAttr(argument, "bufferization.access",
-                            StringAttr::get(module.getContext(), "read"));
+        if (isa<TensorType, BaseMemRefType>(
+                function.getArgumentTypes()[argument]))
+          function.setArgAttr(argument, "bufferization.access",
+                              StringAttr::get(module.getContext(), "read"));
       continue;
     }
     std::string name = "user." + symbol.getName().str();
