@@ -104,8 +104,8 @@ void CommandLine::printHelp() const {
   llvm::outs() << "usage: tilewright " << command << ' ' << operands
                << " [options]\n\n"
                << summary
-               << "\nA program is MLIR text or bytecode; - is standard "
-                  "input.\n\noptions:\n";
+               << "\nA program is MLIR text or bytecode, or an ONNX model; - "
+                  "is standard input.\n\noptions:\n";
   for (const Flag &flag : flags)
     if (!flag.help.empty())
       llvm::outs() << "  "
