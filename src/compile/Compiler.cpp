@@ -71,7 +71,9 @@ FailureOr<Compiled>
 Compiler::obtain(Sources sources,
                  function_ref<LogicalResult(const Signature &)> accept) {
   std::optional<Cache> cache;
-  if (usesCache && !options.instruments.watchPasses())
+  // Text is not stored, but is priced by the cache's bandwidths as the code is.
+  if (usesCache && options.emit >= Emit::Object &&
+      !options.instruments.watchPasses())
     cache = Cache::fromEnvironment();
   std::string key;
   if (cache) {

@@ -89,7 +89,6 @@ Status compileCommand(CommandLine &line) {
     return Failed;
   if (stopsAtLinalg)
     return writeAsRead(session, std::move(*sources), path);
-  session.usesCache &= binary;
   // Writing large weights twice would take a fair share of the time.
   session.mostCachedBytes = 32 << 20;
   FailureOr<Compiled> compiled = session.obtain(std::move(*sources));
