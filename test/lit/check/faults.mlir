@@ -27,7 +27,8 @@ func.func @harmless(%x: tensor<1x4x1xf32>, %init: tensor<1x3x1xf32>) -> tensor<1
 // Integers are exact, so with a tolerance that no f32 code meets, the softmax is
 // the first kernel to differ.
 // RUN: tilewright check %s --entry three | FileCheck %s --check-prefix=AGREES
-// RUN: not tilewright check %s --entry three --tolerance 1e-12 2>&1 | FileCheck %s --check-prefix=KERNEL
+// RUN: not tilewright check %s --entry three --tolerance 1e-12 --schedule %S/Inputs/unfused.mlir 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=KERNEL
 // AGREES: result 0: error {{.*}}e-0
 // AGREES: ok: the compiled program agrees with the interpreter (tolerance 1.0e-04)
 func.func @three(%a: tensor<64x64xi8>, %zero: tensor<64x64xi32>) -> tensor<64x64xf32> {
