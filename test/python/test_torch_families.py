@@ -1,9 +1,11 @@
 """Models of different families, with random weights and dynamic shapes. The transformers are cut down in size.
 
-The test takes a few. Run as a script, this takes all, or those named, and times them beside eager PyTorch.
+The test takes a few. Run as a script, this takes all, or those named, and times them on one thread beside eager PyTorch and
+its default backend.
 """
 
 import sys
+import time
 import timeit
 import warnings
 
@@ -53,7 +55,7 @@ def build(name):
 
 
 def check(name):
-    """Returns the seconds of the larger call, compiled and eager."""
+    """Returns the model, its compiled form and the larger call."""
     import torch
 
     model, calls = build(name)
@@ -63,7 +65,7 @@ def check(name):
         with torch.compiler.set_stance("fail_on_recompile"):
             found, wanted = (getattr(out := run(**call), "last_hidden_state", out) for run in (compiled, model))
         torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4 * wanted.abs().max().item())
-    return [min(timeit.repeat(lambda run=run: run(**calls[1]), number=1, repeat=3)) for run in (compiled, model)]
+    return model, compiled, calls[1]
 
 
 @pytest.mark.parametrize("name", ["test_byobnet", "gpt2"])
@@ -71,17 +73,31 @@ def test_a_model_compiles_whole_and_agrees(torch, name):
     check(name)
 
 
+def race(name):
+    """Our milliseconds, eager's and the default backend's, which is compiled at the size that is timed."""
+    import torch
+
+    model, compiled, call = check(name)
+    runs = compiled, model, torch.compile(model, dynamic=True)
+    turns = [
+        [min(timeit.repeat(lambda run=run: run(**call), timer=time.thread_time, number=1, repeat=3)) for run in runs]
+        for _ in range(7)
+    ]
+    return [1e3 * min(times) for times in zip(*turns, strict=True)]
+
+
 if __name__ == "__main__":
     import torch
 
     warnings.filterwarnings("error", "Tilewright leaves")
     torch.set_grad_enabled(False)
+    torch.set_num_threads(1)
     failures = 0
+    print(f"{'ms':24}{'ours':>9}{'eager':>9}{'default':>9}")
     for name in sys.argv[1:] or [*TIMM.split(), *TRANSFORMERS]:
         torch.compiler.reset()
         try:
-            ours, eager = check(name)
-            print(f"{name:24}{ours * 1e3:8.1f} ms, eager {eager * 1e3:.1f} ms", flush=True)
+            print(f"{name:24}" + "".join(f"{taken:9.2f}" for taken in race(name)), flush=True)
         except Exception as error:
             failures += 1
             print(f"{name:24}{' '.join(str(error).split())[:300]}", flush=True)
