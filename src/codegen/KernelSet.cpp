@@ -30,6 +30,20 @@ std::string digestOfOps(ModuleOp module) {
   return digestOf(bytes);
 }
 
+void renameSymbols(KernelCall &call, ArrayRef<unsigned> from,
+                   ArrayRef<unsigned> to) {
+  auto renamed = [&](unsigned symbol) {
+    return to[llvm::find(from, symbol) - from.begin()];
+  };
+  for (Slot &slot : call.slots)
+    if (slot.kind == Slot::Symbol)
+      slot.id = renamed(slot.id);
+  for (Index *index : {&call.tasks, &call.scratchBytes})
+    *index = index->substitute([&](int id) -> std::optional<Index> {
+      return Index::variable(-1 - int(renamed(-1 - id)));
+    });
+}
+
 } // namespace
 
 std::string KernelSet::declare(OwningOpRef<ModuleOp> module) {
@@ -59,10 +73,13 @@ KernelCall KernelSet::callOf(Graph &graph, const Schedule &schedule,
     for (Slot &slot : emitted.slots)
       if (slot.kind == Slot::Tensor)
         slot.id = print.numberOf(slot.id);
-    entry->second = {declare(std::move(emitted.module)), emitted.slots,
-                     emitted.tasks, emitted.scratchBytes};
+    entry->second = {{declare(std::move(emitted.module)), emitted.slots,
+                      emitted.tasks, emitted.scratchBytes},
+                     print.symbols};
   }
-  KernelCall call = entry->second;
+  auto [call, symbols] = entry->second;
+  if (symbols != print.symbols)
+    renameSymbols(call, symbols, print.symbols);
   for (Slot &slot : call.slots)
     if (slot.kind == Slot::Tensor)
       slot.id = print.tensors[slot.id];

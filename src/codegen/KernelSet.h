@@ -30,7 +30,8 @@ private:
 
   const Target &target;
   /// By their stages and tiles, with tensors numbered as in the fingerprint.
-  llvm::StringMap<KernelCall> calls;
+  /// Each has the symbols that its fingerprint listed.
+  llvm::StringMap<std::pair<KernelCall, SmallVector<unsigned>>> calls;
   /// By their ops, which may be equal even where the stages are not.
   llvm::StringMap<std::string> functions;
 };

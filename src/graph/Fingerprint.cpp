@@ -12,8 +12,24 @@ unsigned Fingerprint::numberOf(TensorId tensor) {
   return entry->second;
 }
 
+unsigned Fingerprint::numberOfSymbol(unsigned symbol) {
+  if (!llvm::is_contained(symbols, symbol))
+    symbols.push_back(symbol);
+  return llvm::find(symbols, symbol) - symbols.begin();
+}
+
 void Fingerprint::append(int64_t number) {
   bytes.append(reinterpret_cast<const char *>(&number), sizeof number);
+}
+
+template <typename T> void Fingerprint::appendUnique(T handle) {
+  const void *address = handle.getAsOpaquePointer();
+  if (!spellings || !address)
+    return append(intptr_t(address));
+  auto [entry, isNew] = spellings->try_emplace(address);
+  if (isNew)
+    llvm::raw_string_ostream(entry->second) << handle;
+  append(entry->second);
 }
 
 void Fingerprint::append(const Index &index) {
@@ -21,10 +37,13 @@ void Fingerprint::append(const Index &index) {
   for (const Index::Term &term : index.terms()) {
     add(term.coefficient, term.atoms.size());
     for (const auto &atom : term.atoms) {
-      add(atom->kind, atom->id, atom->bounds.low, atom->bounds.high);
+      bool isSymbol = atom->kind == Atom::Variable && atom->id < 0;
+      add(atom->kind,
+          isSymbol ? -1 - int(numberOfSymbol(-1 - atom->id)) : atom->id,
+          atom->bounds.low, atom->bounds.high);
       if (atom->kind != Atom::Variable)
         add(atom->left, atom->right);
-      else if (atom->id < 0)
+      else if (isSymbol)
         for (int64_t size : graph.symbols[-1 - atom->id].sizes)
           add(size);
     }
@@ -38,8 +57,8 @@ void Fingerprint::append(const Layout &layout) {
 }
 
 void Fingerprint::append(const Tensor &tensor) {
-  add(tensor.role, intptr_t(tensor.element.getAsOpaquePointer()), tensor.shape,
-      tensor.layout);
+  appendUnique(tensor.element);
+  add(tensor.role, tensor.shape, tensor.layout);
 }
 
 void Fingerprint::append(const Stage &stage) {
@@ -61,13 +80,11 @@ void Fingerprint::append(Expr node) {
   append(entry->second);
   if (!isNew)
     return;
-  for (const void *identity :
-       {node->type.getAsOpaquePointer(), node->value.getAsOpaquePointer(),
-        node->attributes.getAsOpaquePointer(),
-        node->message.getAsOpaquePointer(),
-        static_cast<const void *>(node->op ? node->op->getAsOpaquePointer()
-                                           : nullptr)})
-    append(intptr_t(identity));
+  appendUnique(node->type);
+  for (Attribute attribute : std::initializer_list<Attribute>{
+           node->value, node->attributes, node->message,
+           node->op ? node->op->getIdentifier() : nullptr})
+    appendUnique(attribute);
   add(node->kind, node->hint,
       node->readsTensor() ? numberOf(node->id) : node->id, node->indices,
       node->operands);

@@ -1,4 +1,5 @@
-/// Tells equal stages and kernels, whatever their tensors' numbers.
+/// Tells equal stages and kernels, whatever their tensors' and symbols'
+/// numbers.
 #pragma once
 
 #include "graph/Graph.h"
@@ -6,10 +7,14 @@
 namespace tw {
 
 /// Collects what is added to it. It holds addresses of types and attributes,
-/// so it means nothing outside their context.
+/// so it means nothing outside their context, unless it is given a place to
+/// keep their spellings.
 class Fingerprint {
 public:
-  explicit Fingerprint(const Graph &graph) : graph(graph) {}
+  using Spellings = DenseMap<const void *, std::string>;
+
+  explicit Fingerprint(const Graph &graph, Spellings *spellings = nullptr)
+      : graph(graph), spellings(spellings) {}
 
   template <typename... Parts> Fingerprint &add(const Parts &...parts) {
     return (append(parts), ...), *this;
@@ -18,9 +23,12 @@ public:
 
   /// Numbers a tensor by its first mention.
   unsigned numberOf(TensorId tensor);
+  /// The same for a symbol.
+  unsigned numberOfSymbol(unsigned symbol);
 
   /// Those that were mentioned, in that order.
   SmallVector<TensorId> tensors;
+  SmallVector<unsigned> symbols;
 
 private:
   void append(int64_t number);
@@ -38,8 +46,11 @@ private:
     for (const T &each : all)
       append(each);
   }
+  /// A type or an attribute, which may be null.
+  template <typename T> void appendUnique(T handle);
 
   const Graph &graph;
+  Spellings *spellings;
   std::string bytes;
   DenseMap<Expr, unsigned> nodes;
   DenseMap<TensorId, unsigned> numbers;

@@ -12,16 +12,19 @@ KernelKeys::KernelKeys(const Graph &graph, ArrayRef<RegisterTile> registerTiles)
               tile.columnOperand, tile.rowOperand);
     for (TensorId id : print.tensors)
       print.add(graph.tensors[id]);
-    digests.emplace_back(print.digest(), print.tensors);
+    stageKeys.push_back({print.digest(), print.tensors, print.symbols});
   }
 }
 
 Fingerprint KernelKeys::of(ArrayRef<unsigned> stages) const {
   Fingerprint print(graph);
   for (unsigned stage : stages) {
-    print.add(digests[stage].first);
-    for (TensorId id : digests[stage].second)
+    const StageKey &key = stageKeys[stage];
+    print.add(key.digest);
+    for (TensorId id : key.tensors)
       print.add(print.numberOf(id));
+    for (unsigned symbol : key.symbols)
+      print.add(print.numberOfSymbol(symbol));
   }
   return print;
 }

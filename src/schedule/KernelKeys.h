@@ -10,13 +10,19 @@ class KernelKeys {
 public:
   KernelKeys(const Graph &graph, ArrayRef<RegisterTile> registerTiles);
 
-  /// Equal for `stages` that compute alike from the tensors that it lists.
+  /// Equal for `stages` that compute alike from the tensors and symbols that it
+  /// lists.
   Fingerprint of(ArrayRef<unsigned> stages) const;
 
 private:
+  struct StageKey {
+    std::string digest;
+    SmallVector<TensorId> tensors;
+    SmallVector<unsigned> symbols;
+  };
+
   const Graph &graph;
-  /// Per stage.
-  std::vector<std::pair<std::string, SmallVector<TensorId>>> digests;
+  std::vector<StageKey> stageKeys;
 };
 
 } // namespace tw

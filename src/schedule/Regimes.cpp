@@ -59,8 +59,9 @@ void chooseRegimes(const Setting &setting, const Decisions &given,
     }
     known->remarks = kernel.remarks;
     known->stages = kernel.stages;
+    known->volume = kernel.volume;
     for (Kernel &version : known->versions)
-      version.stages = kernel.stages;
+      version.stages = kernel.stages, version.volume = kernel.volume;
     kernel = *known;
   }
 }
