@@ -34,6 +34,11 @@ void optimize(Unit &unit, llvm::TargetMachine &machine) {
   llvm::PassInstrumentationCallbacks callbacks;
   llvm::OptNoneInstrumentation skipper(/*DebugLogging=*/false);
   skipper.registerCallbacks(callbacks);
+  // It takes seconds on the checks of a hundred dynamic extents.
+  callbacks.registerShouldRunOptionalPassCallback(
+      [](StringRef pass, llvm::Any) {
+        return pass != "ConstraintEliminationPass";
+      });
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
