@@ -389,6 +389,45 @@ private:
             false, /*locality=*/2);
   }
 
+  /// Whether these are panels, among more weights than the cache keeps.
+  bool streamsFromMemory(TensorId id) const {
+    double bytes = 0;
+    for (const Tensor &tensor : context.graph.tensors)
+      if (tensor.isKnown() && tensor.layout.isBlocked())
+        bytes +=
+            context.graph.typicalVolume(tensor.shape) * tensor.elementBytes();
+    const Tensor &weights = context.graph.tensors[id];
+    return weights.isKnown() && weights.layout.isBlocked() &&
+           bytes > context.target.level2Bytes;
+  }
+
+  /// A lone row reads each weight once, and the hardware fetches too few ahead.
+  void prefetchAlongPanels(ArrayRef<Point> points, const Point &now,
+                           int64_t steps) {
+    constexpr int64_t bytesAhead = 4096;
+    Expr weights = registers.columnOperand;
+    auto address = [&](const Point &point) {
+      return addressAt(weights->id, weights->indices, point)
+          .substitute(Lanes::variable, 0);
+    };
+    const Buffer &buffer = context.bufferOf(weights->id);
+    int64_t bytes = storageBytes(weights->type),
+            columns = buffer.layout.axes.back().count;
+    size_t vectors = llvm::divideCeil(columns, registers.lanes);
+    int64_t distance = bytesAhead / llvm::divideCeil(points.size(), vectors);
+    if (!usesVariable(weights, reduction.back().loops.back()))
+      steps = 1;
+    for (size_t first = 0; first < points.size(); first += vectors) {
+      Index start =
+          address(points[first]) + address(now) - address(points.front());
+      for (int64_t line = 0; line < steps * columns * bytes;
+           line += Target::cacheLineBytes)
+        evaluator.memory.prefetch(
+            e.pointer(buffer.base, start * bytes + distance + line, 1), false,
+            /*locality=*/3);
+    }
+  }
+
   void emitBlock(BlockEmitter &block, const Point &corner, const Position &at,
                  bool panelStays) {
     SmallVector<Point> points;
@@ -403,6 +442,11 @@ private:
     prefetchNextRow(points, at.vectors.size());
     prefetchPoints(points.front());
     Expr weights = registers.columnOperand;
+    if (weights && at.height == 1 && (rows.loops.empty() || !panelStays) &&
+        streamsFromMemory(weights->id))
+      return block.emit(points, [&](const Point &now, int64_t steps) {
+        prefetchAlongPanels(points, now, steps);
+      });
     if (!weights || rows.loops.empty())
       return block.emit(points);
     prefetchEpilogue(points, at.vectors.size());
