@@ -18,14 +18,25 @@ SAMPLES = 4
 # Their elements are undefined.
 UNINITIALISED = re.compile(r"(new_)?empty")
 TESTED = """addmm argmax as_strided cat cumsum diagonal_scatter div.floor_rounding index_put nonzero scatter_reduce.amax
-    sort std_mean unfold nn.functional.avg_pool2d nn.functional.conv_transpose2d nn.functional.group_norm
+    sort std_mean topk unfold nn.functional.avg_pool2d nn.functional.conv_transpose2d nn.functional.group_norm
     nn.functional.max_pool2d nn.functional.pad.reflect"""
 
 
 def operators():
-    from torch.testing._internal.common_methods_invocations import op_db
+    from torch.testing._internal import common_methods_invocations as samples
 
-    return {op.full_name: op for op in op_db if not op.name.startswith("jiterator")}  # Those need a GPU.
+    # Dynamo cannot trace their way of seeding, and `verdict` seeds both sides anyway.
+    samples.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
+    return {op.full_name: op for op in samples.op_db if not op.name.startswith("jiterator")}  # Those need a GPU.
+
+
+def with_elements_found(results, samples):
+    """PyTorch does not say which of equal elements it picks. Positions must differ, and lead to the same elements."""
+    for (values, positions), (x, args, kwargs) in zip(results, samples, strict=True):
+        axis = args[1] if args[1:] else kwargs.get("dim", -1)
+        places = positions if positions.dim() == x.dim() else positions.unsqueeze(axis)
+        assert not x.dim() or places.sort(axis).values.diff(dim=axis).all()
+        yield values, x.gather(axis, places).reshape(positions.shape)
 
 
 def verdict(op, dtype):
@@ -62,6 +73,8 @@ def verdict(op, dtype):
             return "Dynamo cannot capture it"
     if UNINITIALISED.match(op.name):
         found, wanted = tree_map_only(torch.Tensor, torch.zeros_like, (found, wanted))
+    if op.name in ("topk", "kthvalue") and not dtype.is_floating_point:
+        found, wanted = ([*with_elements_found(results, samples)] for results in (found, wanted))
     close = functools.partial(torch.testing.assert_close, rtol=2e-4, atol=2e-4, equal_nan=True)
     try:
         close(found, wanted)
