@@ -124,7 +124,9 @@ void twRunSteps(const int64_t *words, const uint64_t *values) {
     /* A kernel may read its first slot even if it has none. */
     uint64_t operands[count + 1];
     for (int64_t i = 0; i < count; ++i, words += 2)
-      operands[i] = values[words[0]] + words[1];
+      operands[i] = words[0] < 0
+                        ? *(const uint64_t *)(values[~words[0]] + words[1])
+                        : values[words[0]] + words[1];
     twLaunch((TwKernel *)operands[Kernel], operands + Slots, operands[Tasks],
              operands[ScratchBytes], operands[IsThreaded], operands[Number]);
   }

@@ -78,6 +78,7 @@ void twLaunch(TwKernel *kernel, const uint64_t *slots, int64_t tasks,
 /* Launches kernels from a table, which LLVM compiles far faster than as many
    calls. A step is its number of operands, or 0 after the last step, and then
    two words for each: an index into `values`, and what to add to that value.
+   The complement of an index means the address that is stored at that sum.
    The operands are `twLaunch`'s, with the slots spelled out at the end. */
 void twRunSteps(const int64_t *words, const uint64_t *values);
 /* The trips of a parallel loop, which may allocate and launch kernels. They get

@@ -61,6 +61,11 @@ struct Options {
   /// Asked twenty times a second while compiling, on the calling thread. True
   /// ends the compilation with an `Error`.
   std::function<bool()> isCancelled = {};
+  /// The functions of a process that have this hold equal weights only once,
+  /// whatever their shapes. They give up the layouts that suit just one shape.
+  bool sharesWeights = false;
+  /// Bytes that follow the program's, and so need not be copied to join them.
+  std::vector<std::string_view> appendix = {};
 };
 
 /// Compiled code. Copies share it, and any number of threads may call it.

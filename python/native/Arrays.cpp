@@ -28,13 +28,15 @@ struct DlTensor {
   }
 };
 
+} // namespace
+
 struct Kind {
   int dtype;
   DlTensor::Code code;
   int bits;
 };
 
-const Kind &kindOf(std::string_view element) {
+static const Kind &kindOf(std::string_view element) {
   using enum DlTensor::Code;
   static const std::map<std::string_view, Kind> kinds = {
       {"f16", {NPY_FLOAT16, Float, 16}}, {"bf16", {NPY_UINT16, Bfloat, 16}},
@@ -50,15 +52,13 @@ const Kind &kindOf(std::string_view element) {
   return found->second;
 }
 
-} // namespace
-
 void importNumPy() {
   if (PyArray_ImportNumPyAPI() < 0)
     throw Raised();
 }
 
 Wanted::Wanted(const tilewright::Type &type, bool isResult)
-    : element(type.element), dtype(kindOf(element).dtype),
+    : element(type.element), kind(kindOf(element)), dtype(kind.dtype),
       isWritten(isResult || type.isBuffer), isScalar(type.shape.empty()) {}
 
 bool Views::addAll(PyObject *tuple, const std::vector<Wanted> &wanted,
@@ -119,7 +119,9 @@ bool Views::addNumber(PyObject *object, const Wanted &wanted) {
 
 bool Views::addDlPack(PyObject *object, const Wanted &wanted) {
   // A capsule that nobody has consumed gives its tensor back when it dies.
-  Object capsule(PyObject_CallMethod(object, "__dlpack__", nullptr));
+  Object capsule(PyCapsule_CheckExact(object)
+                     ? Py_NewRef(object)
+                     : PyObject_CallMethod(object, "__dlpack__", nullptr));
   auto *tensor = static_cast<DlTensor *>(
       capsule ? PyCapsule_GetPointer(capsule.get(), "dltensor") : nullptr);
   if (!tensor) {
@@ -128,7 +130,7 @@ bool Views::addDlPack(PyObject *object, const Wanted &wanted) {
     PyErr_Clear();
     return false;
   }
-  const Kind &kind = kindOf(wanted.element);
+  const Kind &kind = wanted.kind;
   char *first = tensor->data + tensor->offset;
   if (tensor->deviceType != DlTensor::cpu || tensor->code != kind.code ||
       tensor->bits != kind.bits || tensor->lanes != 1 || !tensor->isDense() ||
@@ -138,6 +140,13 @@ bool Views::addDlPack(PyObject *object, const Wanted &wanted) {
       {first, wanted.element, {tensor->shape, tensor->shape + tensor->rank}});
   capsules.push_back(std::move(capsule));
   return true;
+}
+
+std::string_view bytesOf(PyObject *object) {
+  auto *array = reinterpret_cast<PyArrayObject *>(object);
+  if (!PyArray_Check(object) || !PyArray_IS_C_CONTIGUOUS(array))
+    throw tilewright::Error("error: a dense array is needed");
+  return {PyArray_BYTES(array), size_t(PyArray_NBYTES(array))};
 }
 
 Object toNumPy(tilewright::Array &array, const Wanted &wanted) {

@@ -8,11 +8,14 @@ namespace tw {
 
 void importNumPy();
 
+struct Kind;
+
 /// What an argument or a result must be, worked out once.
 struct Wanted {
   Wanted(const tilewright::Type &type, bool isResult);
 
   std::string element;
+  const Kind &kind;
   /// NumPy's number for it. NumPy has no bf16, which travels as its bits.
   int dtype;
   bool isWritten, isScalar;
@@ -36,6 +39,9 @@ private:
   std::vector<Object> capsules;
   std::vector<int64_t> numbers;
 };
+
+/// Of a dense NumPy array.
+std::string_view bytesOf(PyObject *object);
 
 /// Takes over `array`'s owner.
 Object toNumPy(tilewright::Array &array, const Wanted &wanted);

@@ -165,10 +165,14 @@ Object mapFile(PyObject *, PyObject *name) {
 Object compile(PyObject *, PyObject *arguments) {
   const char *program, *entry, *schedule, *winograd, *sizes, *weights;
   Py_ssize_t programSize, scheduleSize;
-  PyObject *givenName;
-  int threads;
-  parse(arguments, "z#Usy#siss", &program, &programSize, &givenName, &entry,
-        &schedule, &scheduleSize, &winograd, &threads, &sizes, &weights);
+  PyObject *givenName, *appendix = nullptr;
+  int threads, sharesWeights = 0;
+  parse(arguments, "z#Usy#siss|pO!", &program, &programSize, &givenName, &entry,
+        &schedule, &scheduleSize, &winograd, &threads, &sizes, &weights,
+        &sharesWeights, &PyTuple_Type, &appendix);
+  std::vector<std::string_view> parts;
+  for (Py_ssize_t at = 0; appendix && at < PyTuple_Size(appendix); ++at)
+    parts.push_back(bytesOf(PyTuple_GetItem(appendix, at)));
   std::string name = pathOf(givenName);
   return wrap([&] {
     Unlocked unlocked;
@@ -179,7 +183,9 @@ Object compile(PyObject *, PyObject *arguments) {
         .threads = threads,
         .sizes = sizes,
         .weights = weights,
-        .isCancelled = [&] { return unlocked.isInterrupted(); }};
+        .isCancelled = [&] { return unlocked.isInterrupted(); },
+        .sharesWeights = sharesWeights != 0,
+        .appendix = parts};
     return program ? tilewright::compile({program, size_t(programSize)},
                                          options, name)
                    : tilewright::compileFile(name, options);

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -30,6 +32,18 @@ def _warn(what: str) -> None:
 def _leave_graph(error: Exception) -> None:
     reason = " ".join(str(error).strip().splitlines()[:2]) or type(error).__name__
     _warn(f"a graph to PyTorch: {reason[:500]}")
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Our many small objects would set off a full one, which takes longer than they do once PyTorch is loaded."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _settings() -> tuple[Any, ...]:
@@ -145,7 +159,7 @@ class _Graph:
         return version.program if version and not version.snapshot.written(given) else None
 
     def _add(self, inputs: Sequence[Any]) -> Program | None:
-        with self._compiling:
+        with self._compiling, _without_collections():
             if program := self._find(inputs):
                 return program
             frozen, versions = self._thaw(inputs)

@@ -145,10 +145,11 @@ def _read(source: Source) -> tuple[bytes | MappedFile, str]:
     return read_or_map(path), str(path)
 
 
-def compile_for_this_process(program: bytes, name: str, winograd: str, threads: int, weights: str) -> Function:
-    """Does not keep `program`, which holds a copy of the weights, and so cannot be pickled for another CPU."""
-    recipe = _Recipe(program, name, "", b"", winograd, threads, "", weights)
-    return Function(recipe._replace(program=b""), _compile(recipe))
+def compile_for_this_process(
+    program: bytes, appendix: tuple[_arrays.Array, ...], name: str, winograd: str, threads: int, weights: str
+) -> _native.Function:
+    """`appendix` holds the rest of the program's bytes. Such functions share their equal weights."""
+    return _native.compile(program, name, "", b"", winograd, threads, "", weights, True, appendix)
 
 
 def compile(

@@ -36,6 +36,8 @@ def compile(
     threads: int,
     sizes: str,
     weights: str,
+    shares_weights: bool = ...,
+    appendix: tuple[NDArray[Any], ...] = ...,
     /,
 ) -> Function:
     """Without a program, `name` is its path."""

@@ -117,7 +117,8 @@ std::string contentsOf(int file) {
 } // namespace
 
 llvm::Expected<Compiled>
-compileInChild(const Sources &sources, const CompileOptions &options,
+compileInChild(const Sources &sources, ArrayRef<StringRef> appendix,
+               const CompileOptions &options,
                const std::function<bool()> &isCancelled) {
   std::string lead =
       printable(sources.program->getBufferIdentifier()) + ": error: ";
@@ -140,7 +141,7 @@ compileInChild(const Sources &sources, const CompileOptions &options,
     wasCancelled = isCancelled && isCancelled();
     return !wasCancelled && child.isAlive();
   });
-  llvm::Error error = channel.sendRequest(sources, options);
+  llvm::Error error = channel.sendRequest(sources, appendix, options);
   llvm::Expected<Compiled> compiled =
       error ? std::move(error) : channel.receiveResult();
   child.stop();

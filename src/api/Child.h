@@ -9,7 +9,8 @@ namespace tw {
 /// `Compiler::obtain`, for the options that the public interface has. Asks
 /// `isCancelled`, if any, while it waits. An error is a whole diagnostic.
 llvm::Expected<Compiled>
-compileInChild(const Sources &sources, const CompileOptions &options,
+compileInChild(const Sources &sources, ArrayRef<StringRef> appendix,
+               const CompileOptions &options,
                const std::function<bool()> &isCancelled);
 
 } // namespace tw

@@ -1,5 +1,6 @@
 #include "tilewright/Tilewright.h"
 #include "api/Child.h"
+#include "aten/Import.h"
 #include "compile/Stored.h"
 #include "execute/Executable.h"
 #include "support/Files.h"
@@ -25,10 +26,20 @@ Source borrow(StringRef bytes, StringRef name) {
                                           /*RequiresNullTerminator=*/false);
 }
 
-Compiled compileOrThrow(Source program, const tilewright::Options &given) {
+/// `lent` must be kept until the code is loaded.
+Compiled compileOrThrow(Source program, const tilewright::Options &given,
+                        SharedWeights &lent) {
   if (given.threads < 0 || given.threads > limits::threads)
     throw tilewright::Error("error: threads must be from 0 to " +
                             std::to_string(limits::threads));
+  SmallVector<StringRef> appendix(given.appendix.begin(), given.appendix.end());
+  // The cache reads other formats to find the files that they name.
+  if (!appendix.empty() && !isAten(*program)) {
+    appendix.insert(appendix.begin(), program->getBuffer());
+    program = llvm::MemoryBuffer::getMemBufferCopy(
+        llvm::join(appendix, ""), program->getBufferIdentifier());
+    appendix.clear();
+  }
   Sources sources{std::move(program)};
   if (!given.schedule.empty())
     sources.schedule = borrow(given.schedule, "<schedule>");
@@ -38,12 +49,16 @@ Compiled compileOrThrow(Source program, const tilewright::Options &given) {
                             .weights = given.weights,
                             .shapes = given.shapes,
                             .sizes = given.sizes};
+  if (given.sharesWeights)
+    options.lentWeights = (lent = SharedWeights::held()).keys();
   if (std::optional<Cache> cache = Cache::fromEnvironment())
-    if (std::optional<Compiled> found = cache->find(
-            cache->key(*sources.program, sources.schedule.get(), options)))
+    if (std::optional<Compiled> found =
+            cache->find(cache->key(*sources.program, sources.schedule.get(),
+                                   options, appendix),
+                        options))
       return std::move(*found);
   llvm::Expected<Compiled> compiled =
-      compileInChild(sources, options, given.isCancelled);
+      compileInChild(sources, appendix, options, given.isCancelled);
   if (!compiled)
     throw tilewright::Error(toString(compiled.takeError()));
   return std::move(*compiled);
@@ -126,7 +141,11 @@ struct Function::State {
         executable(tw::valueOrThrow(
             tw::Executable::load(compiled.image, compiled.signature))),
         arguments(tw::publicTypes(compiled.signature.arguments)),
-        results(tw::publicTypes(compiled.signature.results)) {}
+        results(tw::publicTypes(compiled.signature.results)) {
+    // The library keeps the entries that it uses.
+    if (!compiled.image.entries.empty())
+      compiled.image.weights = {};
+  }
 
   tw::Compiled compiled;
   tw::Executable executable;
@@ -173,8 +192,15 @@ void Function::operator()(const std::vector<Array> &arguments,
 }
 
 std::string Function::save() const {
-  return tw::machineName() + "\n" + tw::storedHead(state->compiled) +
-         state->compiled.image.weights.view.str();
+  tw::Compiled compiled = state->compiled;
+  std::string gathered;
+  for (tw::WeightEntry &entry : compiled.image.entries) {
+    entry.offset = gathered.size();
+    gathered += state->executable.library().sharedWeights().bytesOf(entry);
+    compiled.image.weights.view = gathered;
+  }
+  return tw::machineName() + "\n" + tw::storedHead(compiled) +
+         compiled.image.weights.view.str();
 }
 
 std::optional<Function> Function::load(std::string_view bytes) {
@@ -192,8 +218,9 @@ std::optional<Function> Function::load(std::string_view bytes) {
 Function compile(std::string_view program, const Options &options,
                  std::string_view name) {
   return Function(tw::withinMemory([&] {
+    tw::SharedWeights lent;
     return std::make_shared<Function::State>(
-        tw::compileOrThrow(tw::borrow(program, name), options));
+        tw::compileOrThrow(tw::borrow(program, name), options, lent));
   }));
 }
 
@@ -202,8 +229,9 @@ Function compileFile(const std::string &path, const Options &options) {
   if (!file)
     throw Error(path + ": error: " + toString(file.takeError()));
   return Function(tw::withinMemory([&] {
+    tw::SharedWeights lent;
     return std::make_shared<Function::State>(
-        tw::compileOrThrow(std::move(*file), options));
+        tw::compileOrThrow(std::move(*file), options, lent));
   }));
 }
 

@@ -62,9 +62,10 @@ void Launcher::add(const KernelCall &call, const Kernel &kernel,
   for (Slot slot : call.slots)
     operands.push_back(operandOf(slot));
   words.push_back(operands.size());
-  for (auto [base, offset] : operands)
-    llvm::append_values(
-        words, values.try_emplace(base, values.size()).first->second, offset);
+  for (auto [base, offset, isIndirect] : operands) {
+    int64_t value = values.try_emplace(base, values.size()).first->second;
+    llvm::append_values(words, isIndirect ? ~value : value, offset);
+  }
 }
 
 void Launcher::finish() {

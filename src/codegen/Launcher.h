@@ -12,6 +12,8 @@ namespace tw {
 struct Operand {
   Value base;
   int64_t offset = 0;
+  /// Whether it is the address that lies there instead.
+  bool isIndirect = false;
 };
 
 class Launcher {

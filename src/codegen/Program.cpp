@@ -76,10 +76,14 @@ void ProgramBuilder::add(Outlined &outlined, const Schedule &schedule,
     }
     if (!store)
       store = addressOfWeights(e, code.host);
-    if (std::optional<int64_t> offset = weights.offsetOf(keys[slot.id]))
-      return {store, *offset};
-    unwritten.insert(slot.id);
-    return {store, weights.add(keys[slot.id], tensor)};
+    const std::string &key = keys[slot.id];
+    if (!weights.numberOf(key) &&
+        weights.add(key, tensor) != WeightEntry::borrowed)
+      unwritten.insert(slot.id);
+    if (weights.lent)
+      return {store, int64_t(*weights.numberOf(key) * sizeof(uint64_t)),
+              /*isIndirect=*/true};
+    return {store, *weights.offsetOf(key)};
   };
 
   MemoryPlan plan = planMemory(graph, schedule.kernels, [&](TensorId id) {

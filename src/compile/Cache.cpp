@@ -37,6 +37,21 @@ std::optional<std::string> versionOf(const std::string &path, size_t bytes) {
                        status.st_ctim.tv_nsec, status.st_mtime);
 }
 
+/// As `digestOf` gives for all of them joined, which goes by the same chunks.
+std::string digestOfParts(StringRef first, ArrayRef<StringRef> others) {
+  constexpr size_t digestedAtOnce = 4 << 20;
+  std::string chunk, digests;
+  for (StringRef part : llvm::concat<const StringRef>(ArrayRef(first), others))
+    while (!part.empty()) {
+      if (chunk.size() == digestedAtOnce)
+        digests += digestOf(chunk), chunk.clear();
+      StringRef taken = part.take_front(digestedAtOnce - chunk.size());
+      chunk += taken;
+      part = part.drop_front(taken.size());
+    }
+  return digestOf(digests.empty() ? chunk : digests + digestOf(chunk));
+}
+
 std::string machineIdentity() {
   std::vector<std::string> parts;
   for (const auto &feature : llvm::sys::getHostCPUFeatures())
@@ -85,7 +100,8 @@ std::string Cache::contentsOf(const llvm::MemoryBuffer &source) const {
 
 std::string Cache::key(const llvm::MemoryBuffer &program,
                        const llvm::MemoryBuffer *schedule,
-                       const CompileOptions &options) const {
+                       const CompileOptions &options,
+                       ArrayRef<StringRef> appendix) const {
   SmallVector<const llvm::MemoryBuffer *> sources = {&program};
   if (schedule)
     sources.push_back(schedule);
@@ -103,14 +119,17 @@ std::string Cache::key(const llvm::MemoryBuffer &program,
         options.weights, options.sizes, std::to_string(options.threads),
         std::to_string(options.threads ? 0 : twThreadsByDefault()),
         std::to_string(options.lanes), std::to_string(int(options.emit)),
-        std::to_string(options.isForC)})
+        std::to_string(options.isForC),
+        std::to_string(options.lentWeights.has_value())})
     add(field);
   for (const std::vector<int64_t> &shape : options.shapes)
     add(formatShape(shape));
   // Warnings and the library's own messages name the file.
   for (const llvm::MemoryBuffer *source : sources) {
     add(source->getBufferIdentifier());
-    add(contentsOf(*source));
+    add(source == &program && !appendix.empty()
+            ? digestOfParts(program.getBuffer(), appendix)
+            : contentsOf(*source));
   }
   return digestOf(fields);
 }
@@ -119,14 +138,22 @@ std::string Cache::pathOf(StringRef key) const {
   return (folder + "/" + key + extension).str();
 }
 
-std::optional<Compiled> Cache::find(StringRef key) const {
+std::optional<Compiled> Cache::find(StringRef key,
+                                    const CompileOptions &options) const {
   std::string path = pathOf(key);
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
     return std::nullopt;
   utime(path.c_str(), nullptr);
-  return readStored(std::move(*file));
+  std::optional<Compiled> found = readStored(std::move(*file));
+  auto isAtHand = [&](const WeightEntry &entry) {
+    return entry.offset != WeightEntry::borrowed ||
+           (options.lentWeights && options.lentWeights->contains(entry.key));
+  };
+  if (found && !llvm::all_of(found->image.entries, isAtHand))
+    return std::nullopt;
+  return found;
 }
 
 void Cache::store(StringRef key, const Compiled &compiled) const {

@@ -20,13 +20,16 @@ public:
 
   /// Covers the names and contents of the program, its external data and
   /// its schedule, if any, and `options`, this machine's CPU and this build of
-  /// the compiler.
+  /// the compiler. An `appendix` counts as the end of the program.
   std::string key(const llvm::MemoryBuffer &program,
                   const llvm::MemoryBuffer *schedule,
-                  const CompileOptions &options) const;
+                  const CompileOptions &options,
+                  ArrayRef<StringRef> appendix = {}) const;
 
-  /// The weights are mapped from the entry's file.
-  std::optional<Compiled> find(StringRef key) const;
+  /// The weights are mapped from the entry's file. Code that borrows any which
+  /// `options` does not lend is a miss.
+  std::optional<Compiled> find(StringRef key,
+                               const CompileOptions &options = {}) const;
 
   /// Drops the entries used longest ago to stay within the capacity.
   void store(StringRef key, const Compiled &compiled) const;

@@ -73,7 +73,7 @@ llvm::Error Channel::send(ArrayRef<StringRef> parts, bool dropsLast) {
   return llvm::Error::success();
 }
 
-llvm::Expected<Source> Channel::receive(StringRef name) {
+llvm::Expected<Source> Channel::receive(StringRef name, bool lasts) {
   uint64_t size;
   if (llvm::Error error =
           transfer(reinterpret_cast<char *>(&size), sizeof size, false))
@@ -81,30 +81,37 @@ llvm::Expected<Source> Channel::receive(StringRef name) {
   auto bytes = allocatePages(size, name);
   if (!bytes)
     return bytes.takeError();
+  if (!lasts)
+    madvise((*bytes)->getBufferStart(), size, MADV_NOHUGEPAGE);
   if (llvm::Error error = transfer((*bytes)->getBufferStart(), size, false))
     return error;
   return std::move(*bytes);
 }
 
 llvm::Error Channel::sendRequest(const Sources &sources,
+                                 ArrayRef<StringRef> appendix,
                                  const CompileOptions &options) {
-  bool byName = goesByName(*sources.program);
+  bool byName = appendix.empty() && goesByName(*sources.program);
+  json::Object fields{{"version", TILEWRIGHT_VERSION},
+                      {"threads", options.threads},
+                      {"shapes", options.shapes},
+                      {"byName", byName},
+                      {"hasSchedule", bool(sources.schedule)}};
+  if (options.lentWeights)
+    fields["lent"] = json::Array(*options.lentWeights);
   std::string head;
-  llvm::raw_string_ostream(head)
-      << json::Value(json::Object{{"version", TILEWRIGHT_VERSION},
-                                  {"threads", options.threads},
-                                  {"shapes", options.shapes},
-                                  {"byName", byName},
-                                  {"hasSchedule", bool(sources.schedule)}});
-  SmallVector<StringRef> messages = {head};
+  llvm::raw_string_ostream(head) << json::Value(std::move(fields));
+  std::vector<SmallVector<StringRef, 1>> messages = {{head}};
   for (const std::string *text : textsOf(options))
-    messages.push_back(*text);
-  messages.append({sources.program->getBufferIdentifier(),
-                   byName ? "" : sources.program->getBuffer()});
-  if (sources.schedule)
-    messages.append({sources.schedule->getBufferIdentifier(),
-                     sources.schedule->getBuffer()});
-  for (StringRef message : messages)
+    messages.push_back({*text});
+  messages.push_back({sources.program->getBufferIdentifier()});
+  messages.push_back({byName ? "" : sources.program->getBuffer()});
+  llvm::append_range(messages.back(), appendix);
+  if (sources.schedule) {
+    messages.push_back({sources.schedule->getBufferIdentifier()});
+    messages.push_back({sources.schedule->getBuffer()});
+  }
+  for (ArrayRef<StringRef> message : messages)
     if (llvm::Error error = send(message))
       return error;
   return llvm::Error::success();
@@ -131,15 +138,18 @@ llvm::Error Channel::receiveRequest(Sources &sources, CompileOptions &options) {
   if (!value)
     return value.takeError();
   bool byName = false, hasSchedule = false;
+  std::optional<std::vector<std::string>> lent;
   json::Path::Root root;
   json::ObjectMapper object(*value, root);
   if (!object || !object.map("version", version) ||
       version != TILEWRIGHT_VERSION ||
       !object.map("threads", options.threads) ||
       !object.map("shapes", options.shapes) || !object.map("byName", byName) ||
-      !object.map("hasSchedule", hasSchedule))
+      !object.map("hasSchedule", hasSchedule) || !object.map("lent", lent))
     return makeError("Tilewright " TILEWRIGHT_VERSION " was installed after "
                      "this process loaded another version; start it again");
+  if (lent)
+    options.lentWeights.emplace(lent->begin(), lent->end());
   for (std::string *text : textsOf(options))
     if (llvm::Error error = receiveText(*text))
       return error;
@@ -163,7 +173,7 @@ llvm::Error Channel::sendResult(Compiled compiled) {
 }
 
 llvm::Expected<Compiled> Channel::receiveResult() {
-  llvm::Expected<Source> bytes = receive();
+  llvm::Expected<Source> bytes = receive("", /*lasts=*/true);
   if (!bytes)
     return bytes.takeError();
   if (std::optional<Compiled> compiled = readStored(std::move(*bytes)))

@@ -16,8 +16,9 @@ public:
   Channel(int socket, std::function<bool()> keepsWaiting)
       : socket(socket), keepsWaiting(std::move(keepsWaiting)) {}
 
-  /// Of the options, those that the public interface has.
-  llvm::Error sendRequest(const Sources &sources,
+  /// Of the options, those that the public interface has. `appendix` arrives as
+  /// the end of the program.
+  llvm::Error sendRequest(const Sources &sources, ArrayRef<StringRef> appendix,
                           const CompileOptions &options);
   llvm::Error receiveRequest(Sources &sources, CompileOptions &options);
 
@@ -31,7 +32,8 @@ public:
 private:
   llvm::Error transfer(char *bytes, size_t size, bool sends);
   llvm::Error send(ArrayRef<StringRef> parts, bool dropsLast = false);
-  llvm::Expected<Source> receive(StringRef name = "");
+  /// Bytes that last get huge pages, which may take longer to come by.
+  llvm::Expected<Source> receive(StringRef name = "", bool lasts = false);
 
   int socket;
   std::function<bool()> keepsWaiting;

@@ -39,6 +39,7 @@ public:
         versions(targets.size()) {
     for (auto [version, target] : llvm::zip_equal(versions, targets))
       version.target = target;
+    weights.lent = options.lentWeights;
   }
 
   FailureOr<Compiled> run(ModuleOp whole, ModuleOp script) {
@@ -68,6 +69,8 @@ public:
     if (failed(code))
       return failure();
     result.image.code = std::move(*code);
+    if (weights.lent)
+      result.image.entries = std::move(weights.entries);
     return std::move(result);
   }
 
@@ -144,6 +147,7 @@ private:
     Outlines &outlines = version.outlines;
     Scheduler scheduler(target, options.winograd, options.decisions);
     scheduler.weights = options.weights;
+    scheduler.sharesWeights = options.lentWeights.has_value();
     scheduler.instruments = instruments;
     scheduler.remark = [&](const Stage &stage, StringRef text) {
       emitRemark(*loc) << stage.name << " at " << stage.sources.back().location

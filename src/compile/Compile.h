@@ -10,6 +10,7 @@
 #include "support/Signature.h"
 #include "target/Costs.h"
 #include <functional>
+#include <set>
 
 namespace tw {
 
@@ -45,6 +46,9 @@ struct CompileOptions {
   /// Whether C will call the code, and so must learn the extents of results
   /// before it does.
   bool isForC = false;
+  /// Set for code that shares its weights with the other code of a process:
+  /// the keys of the entries which that process has.
+  std::optional<std::set<std::string>> lentWeights;
   Emit emit = Emit::Library;
   Instruments instruments;
   /// Told what is being done, and how much of it is done.

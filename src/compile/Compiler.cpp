@@ -78,7 +78,7 @@ Compiler::obtain(Sources sources,
   std::string key;
   if (cache) {
     key = cache->key(*sources.program, sources.schedule.get(), options);
-    if (std::optional<Compiled> found = cache->find(key)) {
+    if (std::optional<Compiled> found = cache->find(key, options)) {
       if (accept && failed(accept(found->signature)))
         return failure();
       sink(DiagnosticSeverity::Warning, found->warnings);

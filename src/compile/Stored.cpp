@@ -14,15 +14,29 @@ std::string checksum(StringRef description, StringRef code,
 
 } // namespace
 
+static json::Value toJSON(const WeightEntry &entry) {
+  return json::Object{
+      {"key", entry.key}, {"offset", entry.offset}, {"bytes", entry.bytes}};
+}
+
+static bool fromJSON(const json::Value &value, WeightEntry &entry,
+                     json::Path path) {
+  json::ObjectMapper object(value, path);
+  return object && object.map("key", entry.key) &&
+         object.map("offset", entry.offset) && object.map("bytes", entry.bytes);
+}
+
 std::string storedHead(const Compiled &compiled) {
   const Image &image = compiled.image;
+  json::Object fields{{"signature", compiled.signature},
+                      {"header", json::fixUTF8(compiled.header)},
+                      {"warnings", json::fixUTF8(compiled.warnings)},
+                      {"arena", compiled.report.arenaBytes},
+                      {"code", image.code.size()}};
+  if (!image.entries.empty())
+    fields["entries"] = image.entries;
   std::string description;
-  llvm::raw_string_ostream(description) << json::Value(
-      json::Object{{"signature", compiled.signature},
-                   {"header", json::fixUTF8(compiled.header)},
-                   {"warnings", json::fixUTF8(compiled.warnings)},
-                   {"arena", compiled.report.arenaBytes},
-                   {"code", image.code.size()}});
+  llvm::raw_string_ostream(description) << json::Value(std::move(fields));
   size_t bytes =
       digestOf("").size() + description.size() + image.code.size() + 2;
   description.append(llvm::alignTo(bytes, Target::cacheLineBytes) - bytes, ' ');
@@ -44,6 +58,7 @@ std::optional<Compiled> readStored(const SharedBytes &bytes) {
       !object.map("header", compiled.header) ||
       !object.map("warnings", compiled.warnings) ||
       !object.map("arena", compiled.report.arenaBytes) ||
+      !object.mapOptional("entries", compiled.image.entries) ||
       !object.map("code", codeBytes))
     return std::nullopt;
 
@@ -59,7 +74,8 @@ std::optional<Compiled> readStored(const SharedBytes &bytes) {
     llvm::copy(weights.view, (*pages)->getBufferStart());
     weights = SharedBytes(std::move(*pages));
   }
-  compiled.image = {code.str(), std::move(weights)};
+  compiled.image.code = code;
+  compiled.image.weights = std::move(weights);
   return compiled;
 }
 

@@ -60,9 +60,25 @@ llvm::Expected<std::unique_ptr<Library>> Library::load(const Image &image) {
   auto library = loadFile(freshPath(process, file));
   if (!library)
     return library;
-  (*library)->weights = image.weights;
-  (*library)->exports->useWeights(image.weights.view.data());
+  if (llvm::Error error = (*library)->useWeightsOf(image))
+    return error;
   return library;
+}
+
+llvm::Error Library::useWeightsOf(const Image &image) {
+  if (image.entries.empty()) {
+    weights = image.weights;
+    exports->useWeights(weights.view.data());
+    return llvm::Error::success();
+  }
+  std::optional<SharedWeights> adopted = SharedWeights::adopt(image);
+  if (!adopted)
+    return cannotLoad("the weights that it borrows are gone");
+  shared = std::move(*adopted);
+  for (const WeightEntry &entry : image.entries)
+    addresses.push_back(shared.bytesOf(entry).data());
+  exports->useWeights(reinterpret_cast<const char *>(addresses.data()));
+  return llvm::Error::success();
 }
 
 llvm::Expected<std::unique_ptr<Library>> Library::loadFile(StringRef path) {

@@ -1,7 +1,7 @@
 /// A compiled library, loaded into this process.
 #pragma once
 
-#include "link/Image.h"
+#include "execute/SharedWeights.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 #include <memory>
@@ -38,14 +38,20 @@ public:
   /// Later calls append each number that they print to `numbers`.
   void notePrintedIn(std::vector<double> &numbers) const;
 
+  /// Of an image with entries.
+  const SharedWeights &sharedWeights() const { return shared; }
+
 private:
   explicit Library(void *handle);
   static llvm::Expected<std::unique_ptr<Library>> loadFile(StringRef path);
+  llvm::Error useWeightsOf(const Image &image);
   llvm::Error status(int code) const;
 
   void *handle;
   const TwExports *exports;
   SharedBytes weights;
+  SharedWeights shared;
+  std::vector<const char *> addresses;
 };
 
 } // namespace tw

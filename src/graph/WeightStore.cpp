@@ -1,5 +1,4 @@
 #include "graph/WeightStore.h"
-#include "graph/Fingerprint.h"
 #include "target/Target.h"
 
 namespace tw {
@@ -17,7 +16,7 @@ DenseMap<TensorId, std::string> WeightStore::keysOf(const Graph &graph) {
   for (const Stage &stage : graph.stages) {
     if (!graph.tensors[stage.result].isKnown())
       continue;
-    Fingerprint recipe(graph);
+    Fingerprint recipe(graph, &spellings);
     recipe.add(stage);
     for (TensorId id : recipe.tensors)
       recipe.add(graph.tensors[id], keys.lookup(id));
@@ -26,17 +25,29 @@ DenseMap<TensorId, std::string> WeightStore::keysOf(const Graph &graph) {
   return keys;
 }
 
+std::optional<size_t> WeightStore::numberOf(StringRef key) const {
+  auto entry = numbers.find(key);
+  return entry == numbers.end() ? std::nullopt : std::optional(entry->second);
+}
+
 std::optional<int64_t> WeightStore::offsetOf(StringRef key) const {
-  auto entry = offsets.find(key);
-  return entry == offsets.end() ? std::nullopt : std::optional(entry->second);
+  std::optional<size_t> number = numberOf(key);
+  if (!number || entries[*number].offset == WeightEntry::borrowed)
+    return std::nullopt;
+  return entries[*number].offset;
 }
 
 int64_t WeightStore::add(StringRef key, const Tensor &tensor) {
-  int64_t offset = offsets[key] = end;
-  end += llvm::alignTo(*tensor.layout.size.constant() * tensor.elementBytes(),
-                       Target::cacheLineBytes);
-  sources.emplace_back(offset, tensor.data);
-  return offset;
+  numbers[key] = entries.size();
+  WeightEntry &entry = entries.emplace_back(key.str(), WeightEntry::borrowed);
+  entry.bytes =
+      llvm::alignTo(*tensor.layout.size.constant() * tensor.elementBytes(),
+                    Target::cacheLineBytes);
+  if (!lent || !lent->contains(entry.key)) {
+    entry.offset = std::exchange(end, end + entry.bytes);
+    sources.emplace_back(entry.offset, tensor.data);
+  }
+  return entry.offset;
 }
 
 llvm::Expected<std::unique_ptr<llvm::WritableMemoryBuffer>>

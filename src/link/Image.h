@@ -1,6 +1,7 @@
 /// Linked code, and the weights that it reads.
 #pragma once
 
+#include "graph/WeightEntry.h"
 #include "support/Bytes.h"
 
 namespace tw {
@@ -11,6 +12,9 @@ struct Image {
   /// A shared library or an object whose section of weights is a stub.
   std::string code;
   SharedBytes weights;
+  /// Unless empty, the code takes a table of these entries' addresses in the
+  /// place of its weights, and cannot be written as a file.
+  std::vector<WeightEntry> entries = {};
 
   /// The bytes that, with the weights after them, make a complete file.
   llvm::Expected<std::string> fileHead() const;

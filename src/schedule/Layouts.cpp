@@ -2,6 +2,7 @@
 #include "graph/Reduction.h"
 #include "rewrite/Constants.h"
 #include "rewrite/Simplify.h"
+#include "schedule/CommonPanels.h"
 #include "schedule/Contiguity.h"
 #include "schedule/RegisterTiles.h"
 #include "schedule/VectorLoop.h"
@@ -13,8 +14,10 @@ namespace {
 /// Visits stages first to last, so that each finds its operands laid out.
 class LayoutAssigner {
 public:
-  LayoutAssigner(Graph &graph, const Target &target, const Decisions &given)
-      : graph(graph), target(target), given(given) {
+  LayoutAssigner(Graph &graph, const Target &target, const Decisions &given,
+                 bool sharesWeights)
+      : graph(graph), target(target), given(given),
+        sharesWeights(sharesWeights) {
     auto readers = graph.readers();
     for (const Stage &stage : graph.stages)
       if (!stage.reduces() && readers[stage.result].size() == 1 &&
@@ -61,6 +64,9 @@ private:
       makeWords(stage, *loop);
     if (stage.reduces())
       tile = shapeReduction(graph, stage, target, loop);
+    if (sharesWeights && hasPlainWeights(graph, stage, loop))
+      commonPanels[stage.result] =
+          fitToCommonPanels(graph, stage, target, tile);
     if (decision != given.registers.end() && decision->second.rows)
       tile.rows = decision->second.rows,
       tile.vectors = decision->second.vectors;
@@ -315,7 +321,8 @@ private:
 
   void packColumns(Stage &stage, const RegisterTile &tile, Expr factor) {
     // A lone row is bound by memory, which serves several streams faster.
-    int64_t panelVectors = tile.vectors == 8 ? 2 : tile.vectors;
+    int64_t panelVectors = commonPanels.lookup_or(
+        stage.result, tile.vectors == 8 ? 2 : tile.vectors);
     arrange(stage, factor, walkOrder(stage, tile, factor, tile.vectorLoop),
             panelVectors * tile.lanes, "pack");
   }
@@ -355,6 +362,9 @@ private:
   Graph &graph;
   const Target &target;
   const Decisions &given;
+  bool sharesWeights;
+  /// Their vectors, by the product's result.
+  DenseMap<TensorId, int64_t> commonPanels;
   std::vector<Stage> *before = nullptr;
   /// Tensors with one reader, whose producers can write any layout.
   DenseSet<TensorId> adaptable;
@@ -365,8 +375,9 @@ private:
 } // namespace
 
 std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target,
-                                        const Decisions &given) {
-  return LayoutAssigner(graph, target, given).run();
+                                        const Decisions &given,
+                                        bool sharesWeights) {
+  return LayoutAssigner(graph, target, given, sharesWeights).run();
 }
 
 } // namespace tw

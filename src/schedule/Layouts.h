@@ -10,6 +10,7 @@ namespace tw {
 /// Adds the stages that pack and transpose, and returns a register tile for
 /// every stage.
 std::vector<RegisterTile> assignLayouts(Graph &graph, const Target &target,
-                                        const Decisions &given = {});
+                                        const Decisions &given = {},
+                                        bool sharesWeights = false);
 
 } // namespace tw

@@ -17,6 +17,33 @@ using namespace arith;
 
 constexpr int fieldsPerWord = 8;
 
+/// The narrow types that lose no bit of the floats seen so far.
+struct ExactTypes {
+  bool brain = true, half;
+
+  /// Whether either is left.
+  bool admit(ArrayRef<float> values) {
+    constexpr size_t run = 4096;
+    for (; !values.empty() && (brain || half);
+         values = values.drop_front(std::min(run, values.size()))) {
+      uint32_t bits = 0, isNaN = 0, isOffGrid = 0;
+      const float *first = values.data();
+      size_t count = std::min(run, values.size());
+#pragma clang loop vectorize(enable)
+      for (size_t at = 0; at < count; ++at) {
+        float size = std::abs(first[at]);
+        bits |= std::bit_cast<uint32_t>(size);
+        isNaN |= std::isnan(size);
+        // The sum rounds to f16's smallest step.
+        isOffGrid |= uint32_t(size >= 0x1p16f) | (size + 0.5f - 0.5f != size);
+      }
+      brain &= uint16_t(bits) == 0 && !isNaN;
+      half &= (bits & 0x1fff) == 0 && !isOffGrid;
+    }
+    return brain || half;
+  }
+};
+
 /// Works on the constant factor of one product, along its innermost sum.
 class Narrower {
 public:
@@ -31,26 +58,11 @@ public:
   void keepExact(const Target &target) {
     if (weights()->kind != ExprNode::Load)
       return;
-    bool fitsBrain = true, fitsHalf = target.widensHalves;
-    auto visit = [&](ArrayRef<int64_t>, ArrayRef<double> values) {
-      for (double value : values) {
-        auto bits = std::bit_cast<uint32_t>(float(value));
-        fitsBrain &= uint16_t(bits) == 0 && !std::isnan(value);
-        fitsHalf = fitsHalf && (bits & 0x1fff) == 0 &&
-                   std::abs(value) < 0x1p16 &&
-                   value * 0x1p24 == double(int64_t(value * 0x1p24));
-      }
-      return fitsBrain || fitsHalf;
-    };
-    unsigned along = *llvm::min_element(
-        loopsUsed(stage, weights()), [&](unsigned a, unsigned b) {
-          return typicalStride(graph, weights(), a) <
-                 typicalStride(graph, weights(), b);
-        });
-    if (KnownValues{graph, before, stage}.forEachRun(weights(), along, visit))
+    ExactTypes fits{.half = target.widensHalves};
+    if (admitWeights(fits))
       replace(weights(),
               pool.convertFloat(
-                  fitsHalf
+                  fits.half
                       ? pool.convertFloat(weights(), Float16Type::get(context))
                       : upperHalf(weights(), 0),
                   f32));
@@ -106,6 +118,26 @@ public:
   }
 
 private:
+  bool admitWeights(ExactTypes &fits) const {
+    SmallVector<unsigned> loops = loopsUsed(stage, weights());
+    size_t count = 1;
+    for (unsigned loop : loops)
+      count *= *stage.extents[loop].constant();
+    // A constant that is read whole is scanned as it lies, which is far faster.
+    if (ArrayRef<char> data = graph.tensors[weights()->id].data;
+        data.size() == count * sizeof(float) && !weights()->isGuarded() &&
+        uintptr_t(data.data()) % alignof(float) == 0)
+      return fits.admit({reinterpret_cast<const float *>(data.data()), count});
+    unsigned along = *llvm::min_element(loops, [&](unsigned a, unsigned b) {
+      return typicalStride(graph, weights(), a) <
+             typicalStride(graph, weights(), b);
+    });
+    return KnownValues{graph, before, stage}.forEachRun(
+        weights(), along, [&](ArrayRef<int64_t>, ArrayRef<double> values) {
+          return fits.admit(std::vector<float>(values.begin(), values.end()));
+        });
+  }
+
   bool hasFourBits(Expr load, bool isSigned) const {
     for (const Stage &producer : before)
       if (Expr value = producer.stores[0].value;
@@ -196,7 +228,8 @@ private:
 
 } // namespace
 
-void narrowWeights(Graph &graph, const Target &target, StringRef rounding) {
+void narrowWeights(Graph &graph, const Target &target, StringRef rounding,
+                   bool isShared) {
   // Smaller weights stay in the cache, and more rows hide the wait for them.
   constexpr double fewWeights = 1 << 14, manyRows = 32;
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
@@ -223,8 +256,9 @@ void narrowWeights(Graph &graph, const Target &target, StringRef rounding) {
     if (rounding != "exact" &&
         8 * storageBytes(narrowCore(graph, stage, weights)->type) > bits)
       narrower.round(bits, target);
-    else if (graph.typicalVolume(extentsOf(product->ownLoops[1 - side]), Few) <=
-             manyRows)
+    else if (isShared ||
+             graph.typicalVolume(extentsOf(product->ownLoops[1 - side]), Few) <=
+                 manyRows)
       narrower.keepExact(target);
   });
   removeDeadStages(graph);

@@ -7,7 +7,9 @@
 
 namespace tw {
 
-/// `rounding` is `exact`, which loses no bit, `int8` or `int4`.
-void narrowWeights(Graph &graph, const Target &target, StringRef rounding);
+/// `rounding` is `exact`, which loses no bit, `int8` or `int4`. Weights that
+/// are shared may also meet few rows elsewhere.
+void narrowWeights(Graph &graph, const Target &target, StringRef rounding,
+                   bool isShared);
 
 } // namespace tw

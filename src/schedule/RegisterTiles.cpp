@@ -45,25 +45,6 @@ std::optional<unsigned> innermostOther(const Stage &stage,
   return std::nullopt;
 }
 
-void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
-                  ArrayRef<unsigned> rowLoops, RegisterTile &tile) {
-  tile.rowLoops.assign(rowLoops.begin(), rowLoops.end());
-  double rows = 1;
-  for (unsigned loop : rowLoops)
-    rows *= graph.typical(stage.extents[loop]);
-  int64_t columns = graph.typical(stage.extents[*tile.vectorLoop]);
-  // Each row may need an address register, and a way of the first cache.
-  int64_t maxRows = columns <= tile.lanes && rowLoops.size() == 1 ? 12 : 8;
-  Target spared = target;
-  if (Expr dot = dotOf(stage)) {
-    tile.stepTime = productInstructions()[dot->id].time;
-    spared.vectorRegisters -= !productInstructions()[dot->id].accumulates;
-  }
-  TileShape shape =
-      bestTileShape(spared, std::min(rows, 1e6), columns, tile.lanes, maxRows);
-  tile.rows = shape.rows, tile.vectors = shape.vectors;
-}
-
 /// With the lanes along the sum, each load of either factor serves several dot
 /// products. The longer factor passes once, and the shorter stays at hand.
 void shapeDots(const Graph &graph, const Stage &stage, const Target &target,
@@ -83,6 +64,21 @@ void shapeDots(const Graph &graph, const Stage &stage, const Target &target,
 
 } // namespace
 
+void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
+                  double rows, RegisterTile &tile) {
+  int64_t columns = graph.typical(stage.extents[*tile.vectorLoop]);
+  // Each row may need an address register, and a way of the first cache.
+  int64_t maxRows = columns <= tile.lanes && tile.rowLoops.size() == 1 ? 12 : 8;
+  Target spared = target;
+  if (Expr dot = dotOf(stage)) {
+    tile.stepTime = productInstructions()[dot->id].time;
+    spared.vectorRegisters -= !productInstructions()[dot->id].accumulates;
+  }
+  TileShape shape =
+      bestTileShape(spared, std::min(rows, 1e6), columns, tile.lanes, maxRows);
+  tile.rows = shape.rows, tile.vectors = shape.vectors;
+}
+
 RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
                             const Target &target,
                             std::optional<unsigned> vectorLoop) {
@@ -101,7 +97,12 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
         llvm::is_contained(contraction->ownLoops[side], *vectorLoop) &&
         (!slidingLoad(stage, contraction->factors[side]) ||
          !contraction->ownLoops[1 - side].empty())) {
-      shapeProduct(graph, stage, target, contraction->ownLoops[1 - side], tile);
+      double rows = 1;
+      for (unsigned loop : contraction->ownLoops[1 - side]) {
+        tile.rowLoops.push_back(loop);
+        rows *= graph.typical(stage.extents[loop]);
+      }
+      shapeProduct(graph, stage, target, rows, tile);
       return tile;
     }
 

@@ -12,6 +12,10 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
                             const Target &target,
                             std::optional<unsigned> vectorLoop);
 
+/// Gives the tile of a product, which has its loops, the shape for `rows`.
+void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
+                  double rows, RegisterTile &tile);
+
 /// For a stage that does not reduce, once its layouts are final.
 RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
                               const Target &target);

@@ -12,7 +12,8 @@ namespace tw {
 namespace {
 
 llvm::Error weightsPass(Scheduler &scheduler, Graph &graph, Schedule &) {
-  narrowWeights(graph, scheduler.target, scheduler.weights);
+  narrowWeights(graph, scheduler.target, scheduler.weights,
+                scheduler.sharesWeights);
   return llvm::Error::success();
 }
 
@@ -32,8 +33,8 @@ llvm::Error layoutsPass(Scheduler &scheduler, Graph &graph,
         return error;
       scheduler.made.registers.insert(*given);
     }
-  schedule.registerTiles =
-      assignLayouts(graph, scheduler.target, scheduler.made);
+  schedule.registerTiles = assignLayouts(
+      graph, scheduler.target, scheduler.made, scheduler.sharesWeights);
   makeNamesUnique(graph);
   return llvm::Error::success();
 }
@@ -62,7 +63,7 @@ llvm::Error kernelsPass(Scheduler &scheduler, Graph &graph,
                                 kernel.tileSizes.end());
     decision.order.assign(kernel.order.begin(), kernel.order.end());
   }
-  storeWeightsInOrderOfUse(graph, schedule);
+  storeWeightsInOrderOfUse(graph, schedule, scheduler.sharesWeights);
   return llvm::Error::success();
 }
 

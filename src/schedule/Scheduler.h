@@ -22,6 +22,8 @@ public:
   std::string winograd;
   /// `exact`, or what constant factors may be rounded to.
   std::string weights = "exact";
+  /// Whether code for other sizes should find the same layouts of weights.
+  bool sharesWeights = false;
   Decisions given, made;
   Searches searches;
   Instruments instruments;

@@ -1,4 +1,5 @@
 #include "schedule/Traffic.h"
+#include "schedule/CommonPanels.h"
 #include "schedule/Contiguity.h"
 #include "schedule/Throughput.h"
 
@@ -55,14 +56,18 @@ void chooseStreams(const Setting &setting, Kernel &kernel) {
     kernel.streams.push_back(streamsFor(setting, kernel, stage));
 }
 
-void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule) {
+void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule,
+                              bool sharesWeights) {
   auto readers = graph.readers();
   for (const Kernel &kernel : schedule.kernels) {
     KernelPlan planned = planKernel(graph, kernel);
     for (const Step &step : planned.plan.steps) {
       const RegisterTile &tile =
           schedule.registerTiles[kernel.stages[step.node]];
-      if (!tile.columnOperand || tile.reductionLoops.empty())
+      if (!tile.columnOperand || tile.reductionLoops.empty() ||
+          (sharesWeights &&
+           hasPlainWeights(graph, graph.stages[kernel.stages[step.node]],
+                           tile.vectorLoop)))
         continue;
       Tensor &weights = graph.tensors[tile.columnOperand->id];
       if (weights.role != Tensor::Folded ||

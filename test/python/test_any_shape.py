@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +143,20 @@ def test_results_whose_extents_depend_on_data():
     ours, theirs = tilewright.compile(model.SerializeToString()), reference(model)
     for x in floats(1, 5), floats(300, 5), np.zeros((2, 5), np.float32), floats(7, 5):
         assert_same(ours(x), theirs.run(None, {"x": x}))
+
+
+def test_code_that_borrows_its_weights_is_saved_with_them():
+    weights = floats(256, 192)
+
+    def compile_for(rows):
+        program = build(f"float[{rows}, 256] x", "y = MatMul(x, w)", w=weights).SerializeToString()
+        appendix = (np.frombuffer(program[40:], np.uint8),)
+        return tilewright._function.compile_for_this_process(program[:40], appendix, "<bytes>", "auto", 1, "exact")
+
+    owner, borrower = compile_for(1), compile_for("rows")
+    entries = Path(os.environ["TILEWRIGHT_CACHE_DIR"]).glob("*.twcache")
+    assert sorted(entry.stat().st_size > weights.nbytes for entry in entries) == [False, True]
+    saved = borrower.save()
+    del owner, borrower
+    x = floats(7, 256)
+    assert_same(tilewright._native.load(saved).call((x,), False), [x @ weights])

@@ -67,6 +67,15 @@ def test_exact_weights_are_stored_narrow(rows, cut, tmp_path):
     agrees(model, {"m": 1}, {"m": 9})
 
 
+@pytest.mark.parametrize("last", [2.0**-24, 2.0**-25, 65504, 65536, 1 + 2.0**-10, 1 + 2.0**-11, 1e-40, np.inf])
+@pytest.mark.parametrize("other", [0.75, 1 + 2.0**-9])
+def test_narrowing_loses_no_bit(last, other):
+    weights = np.full((160, 128), other, np.float32)
+    weights[-1, -1] = last
+    ours = tilewright.compile(build("float[1, 160] x", "y = MatMul(x, w)", w=weights).SerializeToString())
+    np.testing.assert_array_equal(ours(np.eye(160, dtype="f4")[-1:]), weights[-1:])
+
+
 @pytest.mark.parametrize("bits", [8, 4])
 @pytest.mark.parametrize("rows, depth, columns", [(1, 256, 200), ("m", 320, 520), (40, 72, 300), (3, 101, 170)])
 def test_rounded_weights(bits, rows, depth, columns, tmp_path):

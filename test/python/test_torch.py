@@ -1,9 +1,12 @@
 """`torch.compile` on Tilewright, against eager PyTorch."""
 
 import copy
+import gc
 import importlib.metadata
 import math
+import os
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -296,6 +299,70 @@ def test_a_language_model_generates_the_tokens_of_eager(torch, programs, cache):
     found = model.generate(prompt, **settings, output_logits=True, return_dict_in_generate=True)
     torch.testing.assert_close(found.logits, wanted.logits)
     assert len(programs) <= 3
+
+
+def stored_bytes():
+    """Of each entry in the cache, from the smallest."""
+    return sorted(path.stat().st_size for path in Path(os.environ["TILEWRIGHT_CACHE_DIR"]).glob("*.twcache"))
+
+
+@pytest.mark.parametrize("weights", ["exact", "int8", "int4"])
+def test_graphs_of_one_model_share_their_weights(torch, programs, weights):
+    model = torch.nn.Sequential(torch.nn.Linear(1024, 1120), torch.nn.ReLU(), torch.nn.Linear(1120, 1024))
+    # Whole numbers lose nothing by rounding, where each group has the lowest one.
+    for layer in model[::2]:
+        layer.weight.random_(-7, 8)[:, ::8] = -8
+    options = {"weights": weights}
+    for rows, dynamic in (1, False), (3, False), (200, False), (9, True):
+        x = torch.randn(rows, 1024)
+        found, wanted = torch.compile(model, backend="tilewright", dynamic=dynamic, options=options)(x), model(x)
+        tolerance = 1e-5 if weights == "exact" else 2e-2
+        torch.testing.assert_close(found, wanted, rtol=0, atol=tolerance * wanted.abs().max().item())
+    *borrowers, owner = stored_bytes()
+    assert len(programs) == 4
+    assert owner > 1024 * 1120 > 4 * max(borrowers)
+
+
+def test_shared_weights_outlive_the_graph_that_brought_them(torch):
+    from tilewright._dynamo import backend
+
+    layer = torch.nn.Sequential(torch.nn.Linear(512, 512))
+    few, many = torch.randn(1, 512), torch.randn(40, 512)
+
+    def compiled_for(x):
+        compiled = backend(torch.fx.symbolic_trace(layer), [x])
+        torch.testing.assert_close(compiled(x)[0], layer(x))
+        return compiled
+
+    owner, borrower = compiled_for(few), compiled_for(many)
+    assert [size > layer[0].weight.nbytes for size in stored_bytes()] == [False, True]
+    del owner
+    gc.collect()
+    torch.testing.assert_close(borrower(many)[0], layer(many))
+    del borrower
+    gc.collect()
+    compiled_for(many)
+    assert min(stored_bytes()) > layer[0].weight.nbytes, "code whose weights are gone is compiled again"
+
+
+def test_equal_kernels_keep_their_own_sizes(torch):
+    def function(row, *caches):
+        return [torch.cat([cache, row]).softmax(0) for cache in caches]
+
+    sizes = (5, 900, 17), (2000, 2, 300)
+    check(function, *[[torch.randn(rows, 24) for rows in (1, *each)] for each in sizes], dynamic=True)
+
+
+def test_inputs_that_are_not_dense(torch):
+    def function(x, y):
+        return x * 2 + y
+
+    turned = torch.randn(4, 3, dtype=torch.complex64)
+    check(function, (torch.randn(4, 6)[:, ::2], torch.randn(3).expand(4, 3)), (torch.ones(0, 3), torch.ones(3, 0).T))
+    lazily_negated = turned.conj().imag[:1, :1]
+    torch.testing.assert_close(
+        torch.compile(function, backend="tilewright")(lazily_negated, turned), function(lazily_negated, turned)
+    )
 
 
 def test_running_sums(torch):

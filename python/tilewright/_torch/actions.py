@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,11 +40,16 @@ def resolver(item: Any) -> Callable[[Tensors, Symbols], Any]:
     return resolve
 
 
-def _allocator(value: Value, order: Sequence[int]) -> Callable[[Symbols], torch.Tensor]:
-    dtype, extents = value.dtype, formulas.evaluator(value.shape)
-    if not formulas.is_symbolic((*value.shape, *value.strides)) and value.dense_order():
-        return lambda _: torch.empty_strided(value.shape, value.strides, dtype=dtype, device="cpu")
-    return lambda symbols: torch.empty_permuted(extents(symbols), order, dtype=dtype, device="cpu")
+def _allocator(ports: Sequence[Port]) -> Callable[[Symbols], list[torch.Tensor]]:
+    """One expression makes them all, which counts where a short call has many."""
+    calls = []
+    for value, order, _ in ports:
+        shape, how = formulas.source_of(value.shape), f"dtype={value.dtype}, device=cpu"
+        if not formulas.is_symbolic((*value.shape, *value.strides)) and value.dense_order():
+            calls.append(f"torch.empty_strided({shape}, {value.strides}, {how})")
+        else:
+            calls.append(f"torch.empty_permuted({shape}, {order}, {how})" if order else f"torch.empty({shape}, {how})")
+    return formulas.function_of(f"[{', '.join(calls)}]", {"cpu": torch.device("cpu")})
 
 
 def port_of(value: Value) -> Port:
@@ -52,21 +57,15 @@ def port_of(value: Value) -> Port:
     return Port(value, order if order and order != sorted(order) else None)
 
 
-class _Lent:
-    """A dense tensor as an argument. Its own `__dlpack__` is slow, and `numpy()` would fix the size of its storage."""
-
-    __slots__ = ("_tensor",)
-
-    def __init__(self, tensor: torch.Tensor) -> None:
-        if tensor.dtype.is_complex:
-            tensor = torch.view_as_real(tensor.resolve_conj())
-        shape = tensor.shape
-        if 0 in shape:  # PyTorch calls any strides dense then.
-            tensor = tensor.as_strided(shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))], 0)
-        self._tensor = tensor
-
-    def __dlpack__(self, **_: Any) -> Any:
-        return to_dlpack(self._tensor)
+def _dense(tensor: torch.Tensor) -> torch.Tensor:
+    """The same numbers as the compiled code takes them."""
+    tensor = tensor.resolve_neg().resolve_conj().contiguous()
+    if tensor.dtype.is_complex:
+        tensor = torch.view_as_real(tensor)
+    shape = tensor.shape
+    if 0 in shape:  # PyTorch calls any strides dense then.
+        tensor = tensor.as_strided(shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))], 0)
+    return tensor
 
 
 class Eager:
@@ -97,37 +96,44 @@ class Segment:
     def __init__(self, function: container.Function, options: Mapping[str, Any]) -> None:
         written = container.write(function)
         try:
-            self._call = _function.compile_for_this_process(written.contents, "<graph>", **options)
+            self._code = _function.compile_for_this_process(written.head, written.weights, "<graph>", **options)
         except Error as error:
             line = re.match(r"<graph>:(\d+):", str(error))
             if line and (number := written.tokens[int(line[1]) - 1]) is not None:
                 raise RefusedStepError(number) from error
             raise
-        self._inputs = [(port.value, port.order) for port in function.inputs]
+        self._inputs = [port.value for port in function.inputs]
+        self._filled, self._allocate = [port.value for port in function.filled], _allocator(function.filled)
+        ports = (*function.inputs, *function.filled)
+        self._orders = [(at, port.order) for at, port in enumerate(ports) if port.order]
+        self._has_complex = any(port.value.dtype.is_complex for port in ports)
         self._symbols = [(name, np.int64 if dtype == torch.int64 else np.float64) for name, dtype in written.symbols]
-        self._filled = [
-            (value, order, _allocator(value, order or [*range(value.rank)])) for value, order, _ in function.filled
-        ]
         self._returned = function.returned
         self._updates = list(function.updates.items())
         self.results = [port.value for port in (*function.filled, *function.returned)]
 
+    def _run(self, given: Iterable[torch.Tensor], symbols: Symbols) -> list[Any] | None:
+        """None unless all are dense. A tensor's own `__dlpack__` is slow, and `numpy()` fixes its storage's size."""
+        arguments = [*map(to_dlpack, given)]
+        count = len(self._inputs)
+        arguments[count:count] = [np.array(symbols[name], dtype) for name, dtype in self._symbols]
+        return self._code.call(tuple(arguments), False)
+
     def __call__(self, tensors: Tensors, symbols: Symbols) -> None:
-        arguments: list[Any] = []
-        for value, order in self._inputs:
-            tensor = tensors[value].permute(order) if order else tensors[value]
-            arguments.append(_Lent((tensor.resolve_neg() if tensor.is_neg() else tensor).contiguous()))
-        arguments += [np.array(symbols[name], dtype) for name, dtype in self._symbols]
-        for value, order, allocate in self._filled:
-            tensor = tensors[value] = allocate(symbols)
-            arguments.append(_Lent(tensor.permute(order) if order else tensor))
-        returned = self._call(*arguments)
-        if self._returned:
-            for (value, order, _), array in zip(self._returned, leaves(returned), strict=True):
-                # PyTorch does not know NumPy's bf16, and cannot resize memory that is not its own.
-                bits = array.view(np.int16) if value.dtype == torch.bfloat16 else array
-                tensor = torch.from_numpy(bits).view(value.dtype.to_real())
-                tensor = (torch.view_as_complex(tensor) if value.dtype.is_complex else tensor).clone()
-                tensors[value] = tensor.permute([order.index(axis) for axis in range(value.rank)]) if order else tensor
+        filled = self._allocate(symbols)
+        tensors.update(zip(self._filled, filled, strict=True))
+        given = [*map(tensors.__getitem__, self._inputs), *filled]
+        for at, order in self._orders:
+            given[at] = given[at].permute(order)
+        is_plain = not self._has_complex and not any(map(torch.Tensor.is_neg, given))
+        returned = self._run(given, symbols) if is_plain else None
+        if returned is None and (returned := self._run(map(_dense, given), symbols)) is None:
+            raise Error("error: a tensor is not aligned, or not of the type or on the device that the graph takes")
+        for (value, order, _), array in zip(self._returned, returned, strict=True):
+            # PyTorch does not know NumPy's bf16, and cannot resize memory that is not its own.
+            bits = array.view(np.int16) if value.dtype == torch.bfloat16 else array
+            tensor = torch.from_numpy(bits).view(value.dtype.to_real())
+            tensor = (torch.view_as_complex(tensor) if value.dtype.is_complex else tensor).clone()
+            tensors[value] = tensor.permute([order.index(axis) for axis in range(value.rank)]) if order else tensor
         for given, last in self._updates:
             tensors[last] = tensors[given]

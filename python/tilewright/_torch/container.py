@@ -53,7 +53,9 @@ class Function:
 
 
 class Container(NamedTuple):
-    contents: bytes
+    head: bytes
+    # The bytes that follow it, where they lie in their tensors.
+    weights: tuple[Any, ...]
     # Their names, and their types.
     symbols: list[tuple[str, torch.dtype]]
     # The token of the primitive on each line of a diagnostic, from 1.
@@ -128,7 +130,7 @@ class _Writer:
         }
         head = MAGIC + json.dumps(graph, separators=(",", ":")).encode()
         head += b" " * (-(len(head) + 1) % ALIGNMENT) + b"\n"
-        return Container(b"".join([head, *weights]), symbols, [token for *_, token in self._nodes])
+        return Container(head, tuple(weights), symbols, [token for *_, token in self._nodes])
 
     def write_body(self) -> dict[str, Any]:
         """The body of a loop numbers its values by itself, and shares the symbols."""
@@ -209,7 +211,7 @@ class _Writer:
             dense = tensor.detach().resolve_conj().resolve_neg().contiguous()
             data = dense.as_strided((dense.numel(),), (1,)).view(torch.uint8)
             # Unlike `numpy()`, this leaves the tensor's storage resizable.
-            parts += [np.from_dlpack(data), bytes(-len(data) % ALIGNMENT)]
+            parts += [np.from_dlpack(data), np.zeros(-len(data) % ALIGNMENT, np.uint8)]
             places.append({**self._describe(value), "offset": offset})
             offset += len(data) + len(parts[-1])
         return parts, places

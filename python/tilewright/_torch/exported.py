@@ -47,7 +47,7 @@ def lower(program: torch.export.ExportedProgram) -> bytes:
     written = container.write(function)
     for name, _ in written.symbols:
         raise RefusedError(f"error: cannot compile the program: no input has the size {name} as an extent")
-    return written.contents
+    return b"".join([written.head, *written.weights])
 
 
 def _bounds_of(program: torch.export.ExportedProgram) -> container.Bounds:

@@ -120,8 +120,16 @@ def _encode(expression: Any) -> Any:
 
 
 def evaluator(numbers: Iterable[Any]) -> Callable[[Symbols], tuple[Any, ...]]:
-    code = _compiled("".join(f"{_source_of(number)}," for number in numbers))
-    return functools.partial(eval, code, _MODULES)
+    return function_of(source_of(numbers), {})
+
+
+def function_of(source: str, names: Mapping[str, Any]) -> Callable[[Symbols], Any]:
+    """Evaluates a Python expression in symbols and `names`."""
+    return functools.partial(eval, _compiled(source), {**_MODULES, **names})
+
+
+def source_of(numbers: Iterable[Any]) -> str:
+    return f"({''.join(f'{_source_of(number)},' for number in numbers)})"
 
 
 def _source_of(number: Any) -> str:
@@ -131,8 +139,8 @@ def _source_of(number: Any) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _compiled(elements: str) -> Any:
-    return compile(f"({elements})", "<sizes>", "eval")
+def _compiled(source: str) -> Any:
+    return compile(source, "<sizes>", "eval")
 
 
 def is_symbolic(numbers: Iterable[Any]) -> bool:
