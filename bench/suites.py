@@ -181,7 +181,7 @@ def torch_compile(settings: Settings) -> Rows:
 
 def accuracy(settings: Settings) -> Rows:
     """One layer on normally distributed images and filters, against float64."""
-    variants = {3: ["off", "F_2_3", "F_4_3", "F_6_3"], 5: ["off", "F_2_5", "F_4_5"]}
+    variants = {3: ["off", "F_2_3", "F_4_3", "F_5_3", "F_6_3"], 5: ["off", "F_2_5", "F_4x3_5", "F_4_5"]}
     random = np.random.default_rng(0)
     for window, names in variants.items():
         rows: dict[str, dict[str, float]] = {name: {} for name in names}

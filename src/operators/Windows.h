@@ -24,6 +24,9 @@ struct Slide {
 
 using Slides = std::vector<Slide>;
 
+/// Splits axis `axis` of `x` into groups and what is in each.
+Tensor inGroups(Builder &b, const Tensor &x, int64_t axis, int64_t groups);
+
 /// The weights' axes are filters, channels in a group, and taps. Zero points
 /// are one number, or for the weights one for each filter. `bias` may be
 /// absent.

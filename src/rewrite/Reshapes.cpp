@@ -40,8 +40,7 @@ bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
   unsigned inner = stage.parallelLoops - 1;
   Tensor &result = graph.tensors[stage.result];
   if (result.layout.strides != Layout::rowMajor(result.shape).strides ||
-      result.overwrites || !stage.extents[inner].constant() ||
-      !stage.extents[outer].constant())
+      !stage.extents[inner].constant() || !stage.extents[outer].constant())
     return false;
   Stage joined = stage;
   joined.extents[inner] = stage.extents[inner] * stage.extents[outer];
@@ -161,7 +160,9 @@ void joinPixels(Graph &graph) {
   auto readers = graph.readers();
   for (Stage &stage : graph.stages) {
     std::optional<Contraction> product = matchContraction(stage);
-    if (!product || graph.tensors[stage.result].role != Tensor::Output ||
+    const Tensor &result = graph.tensors[stage.result];
+    if (!product || result.role != Tensor::Output ||
+        (result.overwrites && !readers[*result.overwrites].empty()) ||
         !readers[stage.result].empty() || stage.storesWindow() ||
         slidingLoad(stage, stage.accumulators[0].update))
       continue;

@@ -87,6 +87,10 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
     return tile;
   tile.lanes = lanesFor(graph, stage, target);
   if (isScan(stage)) {
+    // Masked accesses to short rows would overlap the next ones.
+    while (tile.lanes > 4 &&
+           stage.extents[*vectorLoop].bounds().high <= tile.lanes / 2)
+      tile.lanes /= 2;
     if (vectorLoop != scanLoop(stage))
       tile.vectors = std::min<int64_t>(vectorsIn(graph, stage, tile), 4);
     return tile;
@@ -190,8 +194,16 @@ SmallVector<unsigned, 4> orderReduction(const Graph &graph, const Stage &stage,
     if (!leader && node->kind == ExprNode::Load &&
         !graph.tensors[node->id].isKnown())
       leader = node;
+  // Where a window slides along the rows, their sums share its loads.
+  auto slidesWithRows = [&](unsigned loop) {
+    return leader && !tile.rowLoops.empty() && tile.vectorLoop &&
+           usesVariable(leader, *tile.vectorLoop) &&
+           llvm::any_of(leader->indices, [&](const Index &index) {
+             return index.uses(loop) && index.uses(tile.rowLoops.back());
+           });
+  };
   auto rank = [&](unsigned loop) {
-    return std::tuple(loop == tile.vectorLoop,
+    return std::tuple(loop == tile.vectorLoop, slidesWithRows(loop),
                       leader ? -typicalStride(graph, leader, loop) : 0, loop);
   };
   llvm::sort(loops, [&](unsigned a, unsigned b) { return rank(a) < rank(b); });

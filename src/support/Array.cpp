@@ -98,6 +98,14 @@ llvm::Expected<Array> Array::allocate(Element element,
   Array array = borrow(element, shape,
                        static_cast<char *>(data) +
                            llvm::offsetToAlignedAddr(data, llvm::Align(64)));
+  // Beyond this it does so in any case, and huge pages fault less often.
+  constexpr int64_t alwaysMapped = 32 << 20;
+  if (*bytes >= alwaysMapped) {
+    uint64_t skipped =
+        llvm::offsetToAlignedAddr(data, llvm::Align(sysconf(_SC_PAGESIZE)));
+    madvise(static_cast<char *>(data) + skipped, *bytes - skipped,
+            MADV_HUGEPAGE);
+  }
   array.owner.reset(data, std::free);
   return array;
 }

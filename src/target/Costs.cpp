@@ -2,7 +2,7 @@
 
 namespace tw {
 
-// Only Zen 3's were measured. The rest follow the makers' manuals.
+// Zen 3's and Zen 5's were measured. The rest follow the makers' manuals.
 Costs Costs::of(StringRef cpu) {
   Costs costs;
   if (cpu == "znver4") {

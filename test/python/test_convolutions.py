@@ -1,10 +1,11 @@
 """Seeded random convolutions on each form of Winograd's algorithm, and the numerical promise."""
 
 import os
+import re
 
 import numpy as np
 import pytest
-from onnx_helpers import assert_same, build, explain, feed_for, floats, reference, whole
+from onnx_helpers import agrees, assert_same, build, explain, feed_for, floats, reference, side_by_side, whole
 
 import tilewright
 
@@ -38,7 +39,7 @@ def test_phases_and_pieces(seed):
         model = build(f"float[2, {channels}, {sides}] x, float{list(weights.shape)} w", nodes, b=floats(filters))
     else:
         model = build(f"float[2, {channels}, {sides}] x", nodes, w=weights, b=floats(filters))
-    variant = rng.choice(["F_2_2", "F_5_2", "F_4_3", "F_2x3_3", "F_3_4", "F_2_5x2"])
+    variant = rng.choice(["F_2_2", "F_5_2", "F_4_3", "F_2x3_3", "F_3_4", "F_2_5x2", "F_3_5", "F_5x4_3"])
     ours = tilewright.compile(model.SerializeToString(), winograd=f"{variant}_split")
     for more in (0, 1, 5):
         feed = feed_for(model, {name: side + more for name, side in given.items()})
@@ -72,6 +73,93 @@ def test_integer_winograd_at_the_extremes(channels, variant, tmp_path):
 def test_splitting_is_chosen_where_it_pays(attributes, size, side, tmp_path):
     model = build(f"float[1, 32, {side}, {side}] x", f"y = Conv{attributes}(x, w)", w=floats(64, 32, size, size))
     assert "_split" in explain(model, tmp_path, "--cpu=x86-64-v3")
+
+
+@pytest.mark.parametrize(
+    "size, stride, variant", [(3, 2, "F_4_2"), (5, 2, "F_2x4_3"), (7, 3, "F_3_3"), (5, 1, "F_4_3")]
+)
+def test_the_zeros_that_fill_phases_and_pieces_are_not_multiplied(size, stride, variant, tmp_path):
+    nodes = f"y = Conv<strides=[{stride}, {stride}], pads=[1, 2, 0, 1]>(x, w)"
+    model = build("float[2, 20, h, 31] x", nodes, w=floats(19, 20, size, size))
+    assert ".edge3" in explain(model, tmp_path, f"--winograd={variant}_split")
+    ours = tilewright.compile(model.SerializeToString(), winograd=f"{variant}_split")
+    for height in (7, 24):
+        feed = feed_for(model, {"h": height})
+        assert_same([ours(*feed.values())], reference(model).run(None, feed), 1e-5)
+
+
+@pytest.mark.parametrize("size, channels", [(5, 64), (5, 320), (7, 48), (3, 200)])
+def test_large_windows_keep_the_promised_error(size, channels, tmp_path):
+    # Weights of one sign round worst.
+    weights = np.abs(floats(32, channels, size, size))
+    model = build(f"float[1, {channels}, {59 + size}, {59 + size}] x", "y = Conv(x, w)", w=weights)
+    assert size != 5 or re.search(r"winograd F_(3|3x4|4x3)_5", explain(model, tmp_path, "--cpu=x86-64-v3"))
+    image = floats(1, channels, 59 + size, 59 + size)
+    wanted = sum(
+        np.tensordot(weights[:, :, i, j].astype("f8"), image[0, :, i : i + 60, j : j + 60], 1)
+        for i, j in np.ndindex(size, size)
+    )
+    found = tilewright.compile(model.SerializeToString())(image)
+    assert np.abs(found - wanted).max() < 1e-5 * np.abs(wanted).max()
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        'Pad<mode="wrap">(x, pads)',
+        'Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , twice)',
+    ],
+)
+def test_a_view_that_repeats_pixels_leaves_a_convolution_whole(view, tmp_path):
+    constants = dict(w=floats(48, 48, 3, 3), pads=[0, 0, 1, 1] * 2, twice=[1.0, 1, 2, 2])
+    model = build("float[1, 48, 30, 30] x", f"v = {view}\ny = Conv(v, w)", **constants)
+    assert ": winograd" in explain(model, tmp_path, "--cpu=x86-64-v3")
+    agrees(model)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_transposed_layers_of_many_channels(seed):
+    rng = np.random.default_rng(seed)
+    axes = int(rng.integers(1, 4))
+    strides = rng.integers(1, 5 if axes < 3 else 3, axes)
+    taps = strides + rng.choice([0, 1, 1, 1, 3], axes)
+    pads = rng.integers(0, (taps + 1) // 2, (2, axes)).ravel().tolist()
+    extra = rng.integers(0, strides).tolist()
+    given = {f"side{axis}": int(side) for axis, side in enumerate(rng.integers(2, 8, axes))}
+    sides = ", ".join(map(str, given if seed % 3 == 0 else given.values()))
+    filters = rng.choice([1, 2, 9])
+    nodes = f"y = ConvTranspose<strides={strides.tolist()}, pads={pads}, output_padding={extra}>(x, w, b)"
+    agrees(build(f"float[2, 35, {sides}] x", nodes, w=floats(35, filters, *taps), b=floats(filters)), given)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_taps_that_meet_only_padding(seed):
+    rng = np.random.default_rng(seed)
+    taps, dilations, strides = rng.choice([3, 4, 7], 2), rng.integers(1, 7, 2), rng.integers(1, 4, 2)
+    low = rng.integers(0, (taps - 1) * dilations + 1)
+    pads = [*low.tolist(), *((taps - 1) * dilations - low + rng.integers(0, 2, 2)).tolist()]
+    nodes = f"y = Conv<dilations={dilations.tolist()}, strides={strides.tolist()}, pads={pads}>(x, w)"
+    agrees(build(f"float[2, 5, {rng.integers(1, 6)}, {rng.integers(1, 9)}] x", nodes, w=floats(6, 5, *taps)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pooling_windows_large_and_apart(seed):
+    rng = np.random.default_rng(seed)
+    axes = int(rng.integers(2, 4))
+    taps = rng.choice([2, 4, 5, 5, 9][: 7 - axes], axes)
+    strides = taps.clip(max=4) if seed % 3 == 0 else rng.choice([1, 1, 2], axes)
+    pads = rng.integers(0, taps // 2 + 1, (2, axes)).ravel().tolist()
+    window = f"kernel_shape={taps.tolist()}, strides={strides.tolist()}, pads={pads}, ceil_mode={seed % 2}"
+    ops = [f"MaxPool<{window}>(x)", f"AveragePool<{window}>(x)"]
+    agrees(side_by_side(f"float{[2, 3, *(taps + rng.integers(0, 40 // axes**2 * 4, axes)).tolist()]} x", ops))
+
+
+@pytest.mark.parametrize("sides, pixels", [("13, 11", "1x143"), ("3, 5, 7", "1x1x105")])
+def test_a_pointwise_layer_takes_all_its_pixels_as_one_row(sides, pixels, tmp_path):
+    weights = floats(21, 40, *[1] * len(sides.split()))
+    model = build(f"float[n, 40, {sides}] x, float[n, 21, {sides}] r", "c = Conv(x, w)\ny = Add(c, r)", w=weights)
+    assert f"x21x{pixels}" in explain(model, tmp_path)
+    agrees(model, {"n": 1}, {"n": 3})
 
 
 @pytest.mark.parametrize("side, is_constant", [(30, True), (27, False)])

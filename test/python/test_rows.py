@@ -66,3 +66,25 @@ def test_a_long_running_sum_is_accurate_and_never_falls(shape):
     (found,) = session(build(f"float[{shape[0]},{shape[1]}] x", "y = CumSum(x, axis)", axis=axis)).run(None, {"x": x})
     np.testing.assert_allclose(found, x.cumsum(axis, np.float64), 3e-7)
     assert (np.diff(found, axis=axis) >= 0).all()
+
+
+@pytest.mark.parametrize("shape", ["3,40,30,21", "n,40,h,21"])
+def test_parts_of_rows_beyond_the_first_cache(shape):
+    ops = ["Concat<axis=3>(x, x, x)", "Concat<axis=2>(x, x)", 'Pad<mode="edge">(x, pads)']
+    ops += [f"Transpose<perm={order}>(x)" for order in ([3, 0, 1, 2], [0, 2, 3, 1], [0, 3, 1, 2], [2, 3, 0, 1])]
+    agrees(side_by_side(f"float[{shape}] x", ops, pads=[0, 0, 1, 2] * 2), {"n": 3, "h": 30})
+
+
+@pytest.mark.parametrize("rows, columns, depth", [(7, 11, 3001), (13, 2, 700), ("m", 6, 2000), (3, "n", "k")])
+def test_dot_products_of_long_rows(rows, columns, depth):
+    model = build(f"float[{rows}, {depth}] a, float[{columns}, {depth}] b", "y = Gemm<transB=1>(a, b)")
+    agrees(model, {"m": 9, "n": 1, "k": 5}, {"m": 1, "n": 23, "k": 4099})
+
+
+@pytest.mark.parametrize("element, dtype", [("float16", "f2"), ("float", "f4"), ("double", "f8")])
+def test_mish_keeps_its_digits_at_both_ends(element, dtype):
+    x = np.array([*np.linspace(-30, 30, 121), -80, 1e-3, 500, np.inf, np.nan], dtype)
+    (found,) = session(build(f"{element}[{len(x)}] x", "y = Mish(x)")).run(None, {"x": x})
+    with np.errstate(invalid="ignore"):
+        wanted = x * np.tanh(np.logaddexp(0, x.astype("f8")))
+    np.testing.assert_allclose(found, wanted, 8 * np.finfo(dtype).eps, np.finfo(dtype).smallest_subnormal)

@@ -202,7 +202,7 @@ TEST_F(Rewrites, BindsAProductToTheTransformThatReadsIt) {
       return %r : !o
     })");
   after(graph, {"bind-transforms"});
-  EXPECT_TRUE(graph.stages[0].staysWithConsumer && graph.stages[0].isMagnified);
+  EXPECT_TRUE(graph.stages[0].staysWithConsumer && graph.stages[0].longestRun);
   EXPECT_EQ(graph.stages[1].stores.size(), 4u);
 }
 
