@@ -9,6 +9,7 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
@@ -60,33 +61,46 @@ void optimize(Unit &unit, llvm::TargetMachine &machine) {
   passes.run(*unit.module, modules);
 }
 
-/// Where LLVM 22 splits a masked load for x86 and finds the mask of a half to
-/// be all zeros, it reads that half whole. An opaque mask keeps it from finding
-/// out.
-void hideMasksOfSplitLoads(llvm::Function &function,
-                           llvm::TargetMachine &machine) {
+/// Keeps the code generator from learning which lanes are on.
+void hideMask(llvm::Use &mask) {
+  llvm::IRBuilder<> builder(cast<llvm::Instruction>(mask.getUser()));
+  auto *type = cast<llvm::FixedVectorType>(mask->getType());
+  llvm::Type *bits = builder.getIntNTy(type->getNumElements()),
+             *word = builder.getInt64Ty();
+  if (type->getNumElements() > 64)
+    return;
+  llvm::Value *hidden = builder.CreateCall(
+      llvm::InlineAsm::get(llvm::FunctionType::get(word, word, false), "",
+                           "=r,0", /*hasSideEffects=*/false),
+      builder.CreateZExt(builder.CreateBitCast(mask, bits), word));
+  mask.set(builder.CreateBitCast(builder.CreateTrunc(hidden, bits), type));
+}
+
+/// LLVM 22 has two faults on x86. Where it splits a load and finds the mask of
+/// a half to be all zeros, it reads that half whole. Where AVX-512 would
+/// truncate and store one lane, it stores that lane untruncated.
+void hideMasksFromFaults(llvm::Function &function,
+                         llvm::TargetMachine &machine) {
   uint64_t registerBits =
       machine.getTargetTransformInfo(function).getRegisterBitWidth(
           llvm::TargetTransformInfo::RGK_FixedWidthVector);
+  bool storesTruncate = machine.getMCSubtargetInfo()->checkFeatures("+avx512f");
   for (llvm::Instruction &instruction : llvm::instructions(function)) {
-    auto *load = dyn_cast<llvm::IntrinsicInst>(&instruction);
-    if (!load || load->getIntrinsicID() != llvm::Intrinsic::masked_load)
+    auto *call = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!call)
       continue;
-    auto *type = cast<llvm::FixedVectorType>(load->getType());
-    llvm::Value *mask = load->getArgOperand(1);
-    if (isa<llvm::Constant>(mask) || type->getNumElements() > 64 ||
-        type->getPrimitiveSizeInBits() <= registerBits)
+    if (call->getIntrinsicID() == llvm::Intrinsic::masked_load &&
+        !isa<llvm::Constant>(call->getArgOperand(1)) &&
+        call->getType()->getPrimitiveSizeInBits() > registerBits)
+      hideMask(call->getArgOperandUse(1));
+    if (call->getIntrinsicID() != llvm::Intrinsic::masked_store ||
+        !storesTruncate)
       continue;
-    llvm::IRBuilder<> builder(load);
-    llvm::Type *bits = builder.getIntNTy(type->getNumElements()),
-               *word = builder.getInt64Ty();
-    llvm::Value *hidden = builder.CreateCall(
-        llvm::InlineAsm::get(llvm::FunctionType::get(word, word, false), "",
-                             "=r,0", /*hasSideEffects=*/false),
-        builder.CreateZExt(builder.CreateBitCast(mask, bits), word));
-    load->setArgOperand(1,
-                        builder.CreateBitCast(builder.CreateTrunc(hidden, bits),
-                                              mask->getType()));
+    llvm::Value *stored = call->getArgOperand(0);
+    if (llvm::Type *element = stored->getType()->getScalarType();
+        element->getScalarSizeInBits() < 64 &&
+        (!element->isFloatTy() || isa<llvm::BitCastInst>(stored)))
+      hideMask(call->getArgOperandUse(2));
   }
 }
 
@@ -165,7 +179,7 @@ std::string generateJoinedCode(MutableArrayRef<Unit> units,
     optimize(unit, *machine);
     if (machine->getTargetTriple().isX86())
       for (llvm::Function &function : *unit.module)
-        hideMasksOfSplitLoads(function, *machine);
+        hideMasksFromFaults(function, *machine);
     if (unit.module.get() != &module)
       llvm::Linker::linkModules(module,
                                 copyInto(module.getContext(), *unit.module));
