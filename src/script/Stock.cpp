@@ -154,7 +154,9 @@ bool fusesAt(const Model &model, tensor::ExtractSliceOp slice,
   Box box = symbols.boxOf(slice);
   std::optional<Box> tile =
       tileProducing(model.node, result.getResultNumber(), box);
-  if (!tile || !slice.hasUnitStride() || slice.getDroppedDims().any() ||
+  // It cuts every loop that the slice cuts, even that of a running sum.
+  if (!tile || model.writeBox(result.getResultNumber(), *tile) != box ||
+      !slice.hasUnitStride() || slice.getDroppedDims().any() ||
       llvm::is_contained(slice.getStaticSizes(), 0) ||
       slice.getType() !=
           tensorType(sizesOf(box), getElementTypeOrSelf(result)) ||
