@@ -151,6 +151,10 @@ bool buildsInRightPlace(const Model &model, const Box &tile, Operation *loop,
 bool fusesAt(const Model &model, tensor::ExtractSliceOp slice,
              Operation *container, Symbols &symbols) {
   auto result = cast<OpResult>(slice.getSource());
+  // For a slice in a branch, it erases the producer whatever else uses that.
+  if (Operation *parent = slice->getParentOp();
+      !isScfLoop(parent) && !(isa<scf::IfOp>(parent) && model.op->hasOneUse()))
+    return false;
   Box box = symbols.boxOf(slice);
   std::optional<Box> tile =
       tileProducing(model.node, result.getResultNumber(), box);
