@@ -389,6 +389,35 @@ private:
             false, /*locality=*/2);
   }
 
+  /// Short rows that follow each other are read side by side, in an order that
+  /// the hardware does not follow. This fetches a later block of them in order.
+  void prefetchLaterRows(const Point &start, const Point &now, int64_t steps,
+                         const Position &at) {
+    constexpr int64_t blocksAhead = 4;
+    Expr factor = registers.rowOperand;
+    if (!factor || factor->isGuarded() || !isFarAway(factor->id) ||
+        reduction.size() > 1)
+      return;
+    auto address = [&](const Point &point) {
+      return addressAt(factor->id, factor->indices, point);
+    };
+    Point next = start;
+    next.loops[rows.loops.back()] = next.loops[rows.loops.back()] + 1;
+    Index length = address(next) - address(start);
+    int64_t bytes = context.graph.tensors[factor->id].elementBytes();
+    if (length * bytes != reduction.front().extent * storageBytes(factor->type))
+      return;
+    Index ahead =
+        (length * blocksAhead + address(now) - address(start)) * at.height;
+    for (int64_t line = 0;
+         line < steps * at.height * storageBytes(factor->type);
+         line += Target::cacheLineBytes)
+      evaluator.memory.prefetch(
+          e.pointer(context.bufferOf(factor->id).base,
+                    (address(start) + ahead) * bytes + line, 1),
+          false, /*locality=*/2);
+  }
+
   /// Whether these are panels, among more weights than the cache keeps.
   bool streamsFromMemory(TensorId id) const {
     double bytes = 0;
@@ -451,10 +480,10 @@ private:
       return block.emit(points);
     prefetchEpilogue(points, at.vectors.size());
     const Buffer &buffer = context.bufferOf(weights->id);
-    if (!panelStays || buffer.isScratch() || !buffer.layout.isBlocked())
-      return block.emit(points);
     block.emit(points, [&](const Point &now, int64_t steps) {
-      prefetchNextPanel(points.front(), now, steps, at);
+      prefetchLaterRows(points.front(), now, steps, at);
+      if (panelStays && !buffer.isScratch() && buffer.layout.isBlocked())
+        prefetchNextPanel(points.front(), now, steps, at);
     });
   }
 
