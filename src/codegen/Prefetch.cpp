@@ -1,0 +1,238 @@
+#include "codegen/Prefetch.h"
+#include "schedule/KernelPlan.h"
+
+namespace tw {
+
+Index addressAt(KernelContext &context, TensorId tensor,
+                ArrayRef<Index> indices, const Point &point) {
+  return context.bufferOf(tensor).address(
+      llvm::map_to_vector(indices, [&](const Index &index) {
+        return atLoops(index, point.loops);
+      }));
+}
+
+bool isFarAway(KernelContext &context, TensorId id) {
+  const Tensor &tensor = context.graph.tensors[id];
+  return !context.bufferOf(id).isScratch() &&
+         context.graph.typicalVolume(tensor.shape) * tensor.elementBytes() >
+             context.target.level2Bytes / 4.0;
+}
+
+/// Fetches the lines of `points`, or those `ahead` elements further on.
+void Prefetcher::prefetch(TensorId id, ArrayRef<Index> indices,
+                          ArrayRef<Point> points, size_t vectors, bool isWrite,
+                          const Index &ahead) {
+  int64_t bytes = context.graph.tensors[id].elementBytes();
+  size_t perLine =
+      std::max<int64_t>(Target::cacheLineBytes / (bytes * registers.lanes), 1);
+  for (auto [number, point] : llvm::enumerate(points))
+    if (isFarAway(context, id) && number % vectors % perLine == 0)
+      evaluator.memory.prefetch(
+          e.pointer(context.bufferOf(id).base,
+                    addressAt(context, id, indices, point)
+                            .substitute(Lanes::variable, 0) +
+                        ahead,
+                    bytes),
+          isWrite, /*locality=*/3);
+}
+
+/// Fetches what the epilogue will touch while the products are under way.
+void Prefetcher::prefetchEpilogue(ArrayRef<Point> points, size_t vectors) {
+  prefetch(stage.result, stage.stores[0].indices, points, vectors, true);
+  for (Expr node : nodesOf(stage.stores[0].value))
+    if (node->kind == ExprNode::Load)
+      prefetch(node->id, node->indices, points, vectors, false);
+}
+
+/// Fetches this tile of the output, and the next of each input.
+void Prefetcher::prefetchStreams(ArrayRef<Point> points, size_t vectors) {
+  int64_t volume = 1;
+  for (const Span &span : tile)
+    volume = std::min<int64_t>(
+        volume * std::min<int64_t>(span.size.bounds().high, 1 << 10), 1 << 12);
+  for (const Stream &stream : streams)
+    prefetch(stream.tensor, stage.stores[0].indices, points, vectors,
+             stream.isWritten,
+             stream.isWritten && stream.tensor != stage.result ? 0 : volume);
+}
+
+/// A window touches several rows at once, and a padded tile has short ones,
+/// which the hardware finds too late.
+void Prefetcher::prefetchNextRow(ArrayRef<Point> points, size_t vectors) {
+  bool pads =
+      !stage.reduces() && !registers.transposes &&
+      context.bufferOf(stage.result).isScratch() &&
+      llvm::any_of(stage.reads(), [](Expr read) { return read->isGuarded(); });
+  if (!(stage.storesWindow() ? !stage.isAdded : pads) || outerLoops.size() < 2)
+    return;
+  SmallVector<Point> below(points);
+  for (Point &point : below)
+    point.loops[outerLoops.end()[-2]] = point.loops[outerLoops.end()[-2]] + 1;
+  for (Expr read : stage.reads())
+    if (read->kind == ExprNode::Load)
+      prefetch(read->id, read->indices, below, vectors, false);
+
+  for (const Store &store : stage.stores)
+    prefetch(stage.result, store.indices, below, vectors, true);
+}
+
+/// A transform walks more rows of its scratch than the hardware follows.
+void Prefetcher::prefetchPoints(const Point &point) {
+  auto fetch = [&](TensorId id, ArrayRef<Index> indices, bool isWrite) {
+    const Buffer &buffer = context.bufferOf(id);
+    int64_t bytes = context.graph.tensors[id].elementBytes();
+    if (buffer.isScratch() && buffer.layout.size.bounds().high >
+                                  context.target.level2Bytes / 2 / bytes)
+      evaluator.memory.prefetch(
+          e.pointer(buffer.base,
+                    addressAt(context, id, indices, point)
+                            .substitute(Lanes::variable, 0) +
+                        2 * Target::cacheLineBytes / bytes,
+                    bytes),
+          isWrite, /*locality=*/3);
+  };
+  if (stage.storesWindow() && stage.isAdded)
+    for (const Store &store : stage.stores)
+      fetch(stage.result, store.indices, true);
+  else if (stage.storesWindow())
+    for (Expr read : stage.reads())
+      if (read->kind == ExprNode::Load)
+        fetch(read->id, read->indices, false);
+}
+
+/// While the blocks of rows pass over one panel of packed weights, each
+/// fetches its share of the next, so that memory is never waited for.
+void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
+                                   int64_t steps, const Position &at) {
+  Expr weights = registers.columnOperand;
+  auto address = [&](const Point &point) {
+    return addressAt(context, weights->id, weights->indices, point)
+        .substitute(Lanes::variable, 0);
+  };
+  const Buffer &buffer = context.bufferOf(weights->id);
+  int64_t bytes = storageBytes(weights->type),
+          panel = registers.width() * bytes;
+  for (const Walk &walk : reduction)
+    if (usesVariable(weights, walk.loops.back()))
+      panel *= std::min<int64_t>(walk.extent.bounds().high, 1 << 14);
+
+  std::optional<SmallVector<int64_t>> rowCounts = valuesOf(rows.extent);
+  Index height = max(rowCounts ? Index(rowCounts->back()) : rows.extent, 1);
+  Index blocks = ceilDiv(height, registers.rows);
+  // Memory serves several streams faster than one. Where the blocks are not
+  // known, a low one is taken to be alone.
+  int64_t lines = llvm::divideCeil(steps * registers.width() * bytes,
+                                   Target::cacheLineBytes);
+  if (!usesVariable(weights, reduction.back().loops.back()))
+    lines = llvm::divideCeil(lines, steps);
+  int64_t streams =
+      blocks.constant() ? llvm::divideCeil(lines, *blocks.constant()) : 1;
+  int64_t neighbours =
+      blocks.constant()
+          ? 1
+          : llvm::divideCeil(lines, at.height == registers.rows ? 2 : 1);
+  Index share = floorDiv(panel, streams);
+  Index ahead =
+      address(start) * bytes + panel + at.row * floorDiv(share, height);
+  Index covered = (address(now) - address(start)) * bytes;
+  for (const Index::Term &term : covered.terms())
+    ahead = ahead + ceilDiv(term.coefficient, blocks * streams) *
+                        Index::of({1, term.atoms});
+  for (int64_t stream = 0; stream < streams; ++stream)
+    for (int64_t line = 0; line < neighbours; ++line)
+      evaluator.memory.prefetch(
+          e.pointer(buffer.base,
+                    ahead + stream * share + line * Target::cacheLineBytes, 1),
+          false, /*locality=*/2);
+}
+
+/// Short rows that follow each other are read side by side, in an order that
+/// the hardware does not follow. This fetches a later block of them in order.
+void Prefetcher::prefetchLaterRows(const Point &start, const Point &now,
+                                   int64_t steps, const Position &at) {
+  constexpr int64_t blocksAhead = 4;
+  Expr factor = registers.rowOperand;
+  if (!factor || factor->isGuarded() || !isFarAway(context, factor->id) ||
+      reduction.size() > 1)
+    return;
+  auto address = [&](const Point &point) {
+    return addressAt(context, factor->id, factor->indices, point);
+  };
+  Point next = start;
+  next.loops[rows.loops.back()] = next.loops[rows.loops.back()] + 1;
+  Index length = address(next) - address(start);
+  int64_t bytes = context.graph.tensors[factor->id].elementBytes();
+  if (length * bytes != reduction.front().extent * storageBytes(factor->type))
+    return;
+  Index ahead =
+      (length * blocksAhead + address(now) - address(start)) * at.height;
+  for (int64_t line = 0; line < steps * at.height * storageBytes(factor->type);
+       line += Target::cacheLineBytes)
+    evaluator.memory.prefetch(e.pointer(context.bufferOf(factor->id).base,
+                                        (address(start) + ahead) * bytes + line,
+                                        1),
+                              false, /*locality=*/2);
+}
+
+/// Whether these are panels, among more weights than the cache keeps.
+bool Prefetcher::streamsFromMemory(TensorId id) const {
+  double bytes = 0;
+  for (const Tensor &tensor : context.graph.tensors)
+    if (tensor.isKnown() && tensor.layout.isBlocked())
+      bytes +=
+          context.graph.typicalVolume(tensor.shape) * tensor.elementBytes();
+  const Tensor &weights = context.graph.tensors[id];
+  return weights.isKnown() && weights.layout.isBlocked() &&
+         bytes > context.target.level2Bytes;
+}
+
+/// A lone row reads each weight once, and the hardware fetches too few ahead.
+void Prefetcher::prefetchAlongPanels(ArrayRef<Point> points, const Point &now,
+                                     int64_t steps) {
+  constexpr int64_t bytesAhead = 4096;
+  Expr weights = registers.columnOperand;
+  auto address = [&](const Point &point) {
+    return addressAt(context, weights->id, weights->indices, point)
+        .substitute(Lanes::variable, 0);
+  };
+  const Buffer &buffer = context.bufferOf(weights->id);
+  int64_t bytes = storageBytes(weights->type),
+          columns = buffer.layout.axes.back().count;
+  size_t vectors = llvm::divideCeil(columns, registers.lanes);
+  int64_t distance = bytesAhead / llvm::divideCeil(points.size(), vectors);
+  if (!usesVariable(weights, reduction.back().loops.back()))
+    steps = 1;
+  for (size_t first = 0; first < points.size(); first += vectors) {
+    Index start =
+        address(points[first]) + address(now) - address(points.front());
+    for (int64_t line = 0; line < steps * columns * bytes;
+         line += Target::cacheLineBytes)
+      evaluator.memory.prefetch(
+          e.pointer(buffer.base, start * bytes + distance + line, 1), false,
+          /*locality=*/3);
+  }
+}
+
+void Prefetcher::emitAround(BlockEmitter &block, ArrayRef<Point> points,
+                            const Position &at, bool panelStays) {
+  prefetchStreams(points, at.vectors.size());
+  prefetchNextRow(points, at.vectors.size());
+  prefetchPoints(points.front());
+  Expr weights = registers.columnOperand;
+  if (weights && at.height == 1 && (rows.loops.empty() || !panelStays) &&
+      streamsFromMemory(weights->id))
+    return block.emit(points, [&](const Point &now, int64_t steps) {
+      prefetchAlongPanels(points, now, steps);
+    });
+  if (!weights || rows.loops.empty())
+    return block.emit(points);
+  prefetchEpilogue(points, at.vectors.size());
+  const Buffer &buffer = context.bufferOf(weights->id);
+  block.emit(points, [&](const Point &now, int64_t steps) {
+    prefetchLaterRows(points.front(), now, steps, at);
+    if (panelStays && !buffer.isScratch() && buffer.layout.isBlocked())
+      prefetchNextPanel(points.front(), now, steps, at);
+  });
+}
+
+} // namespace tw
