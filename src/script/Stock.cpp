@@ -252,8 +252,9 @@ bool stockTilesReduction(Operation *op, const ReductionTiling &tiling) {
     return true;
   for (auto [size, type] :
        llvm::zip(tiling.loops.sizes, structured.getIteratorTypesArray()))
+    // It refuses by the tile size, which is zero for threads on an empty loop.
     if (!isZeroInteger(size) && type == utils::IteratorType::parallel)
-      return true;
+      return !hasEmptyOperand(op);
   if (structured.getNumDpsInits() == 1)
     if (Operation *combiner = combinerOf(structured, 0);
         combiner && !isDisguisedSum(combiner) &&
