@@ -232,7 +232,12 @@ void narrowWeights(Graph &graph, const Target &target, StringRef rounding,
                    bool isShared) {
   // Smaller weights stay in the cache, and more rows hide the wait for them.
   constexpr double fewWeights = 1 << 14, manyRows = 32;
+  auto readers = graph.readers();
+  DenseSet<TensorId> inexact;
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
+    if (llvm::any_of(stage.tensorsRead(),
+                     [&](TensorId id) { return inexact.contains(id); }))
+      inexact.insert(stage.result);
     std::optional<Contraction> product = matchContraction(stage);
     if (!product || graph.tensors[stage.result].isKnown() ||
         slidingLoad(stage, stage.accumulators[0].update))
@@ -252,7 +257,13 @@ void narrowWeights(Graph &graph, const Target &target, StringRef rounding,
     Narrower narrower(graph, stage, before, side);
     if (narrower.keepFields())
       return;
-    int bits = rounding == "int4" ? 4 : 8;
+    // No later sum evens out the errors of a network's last layer.
+    bool isLast = inexact.contains(stage.result) &&
+                  graph.tensors[stage.result].role == Tensor::Output &&
+                  readers[stage.result].empty();
+    int bits = rounding == "int4" && !isLast ? 4 : 8;
+    if (rounding != "exact")
+      inexact.insert(stage.result);
     if (rounding != "exact" &&
         8 * storageBytes(narrowCore(graph, stage, weights)->type) > bits)
       narrower.round(bits, target);

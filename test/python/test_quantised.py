@@ -1,6 +1,7 @@
 """Products of integers and of narrow weights."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -97,6 +98,17 @@ def test_rounded_weights(bits, rows, depth, columns, tmp_path):
         assert_same([ours(x)], [x @ rounded.T], 0.02)
         # Rows that lose nothing as integers leave only the weights' loss.
         assert_same([ours(np.sign(x))], [np.sign(x) @ rounded.T])
+
+
+def test_the_last_of_several_layers_keeps_eight_bits(tmp_path):
+    # The first two are exact in 4 bits, and the rows that they give in 8.
+    same, last = np.eye(128, dtype="f4"), floats(128, 300)
+    model = build("float[1, 128] x", "a = MatMul(x, u)\nb = MatMul(a, v)\ny = MatMul(b, w)", u=same, v=-same, w=last)
+    printed = explain(model, tmp_path, "--weights=int4", "--print-after=weights")
+    assert "to int4" in printed
+    assert re.findall(r"rounded to int(\d)", printed)[-1] == "8"
+    x = np.sign(floats(1, 128))
+    assert_same([tilewright.compile(model.SerializeToString(), weights="int4")(x)], [-x @ last], 0.01)
 
 
 @pytest.mark.parametrize("zeros", ["", ", z"])
