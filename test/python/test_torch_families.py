@@ -1,7 +1,7 @@
 """Models of different families, with random weights and dynamic shapes. The transformers are cut down in size.
 
-The test takes a few. Run as a script, this takes all, or those named, and times them on one thread beside eager PyTorch and
-its default backend.
+The test takes a few. Run as a script, this takes all, or those named, and times them on one thread beside eager
+PyTorch and its default backend.
 """
 
 import sys

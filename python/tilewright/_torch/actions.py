@@ -123,8 +123,8 @@ class Segment:
         filled = self._allocate(symbols)
         tensors.update(zip(self._filled, filled, strict=True))
         given = [*map(tensors.__getitem__, self._inputs), *filled]
-        for at, order in self._orders:
-            given[at] = given[at].permute(order)
+        for at, axes in self._orders:
+            given[at] = given[at].permute(axes)
         is_plain = not self._has_complex and not any(map(torch.Tensor.is_neg, given))
         returned = self._run(given, symbols) if is_plain else None
         if returned is None and (returned := self._run(map(_dense, given), symbols)) is None:
@@ -135,5 +135,5 @@ class Segment:
             tensor = torch.from_numpy(bits).view(value.dtype.to_real())
             tensor = (torch.view_as_complex(tensor) if value.dtype.is_complex else tensor).clone()
             tensors[value] = tensor.permute([order.index(axis) for axis in range(value.rank)]) if order else tensor
-        for given, last in self._updates:
-            tensors[last] = tensors[given]
+        for first, last in self._updates:
+            tensors[last] = tensors[first]
