@@ -8,7 +8,7 @@ add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${upgrader} ${src}/reader/Npy.cpp ${s
   ${src}/support/Limits.cpp)
 target_compile_options(fuzzed PUBLIC ${flags})
 target_link_options(fuzzed PUBLIC ${flags})
-target_link_libraries(fuzzed PUBLIC tw_settings)
+target_link_libraries(fuzzed PUBLIC tw_settings tw_machine)
 
 add_executable(fuzz-npy EXCLUDE_FROM_ALL Npy.cpp)
 add_executable(fuzz-upgrade EXCLUDE_FROM_ALL Upgrade.cpp)
