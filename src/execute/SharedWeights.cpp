@@ -7,7 +7,7 @@ namespace tw {
 namespace {
 
 std::mutex guard;
-[[maybe_unused]] const int keepsForksOut = pthread_atfork(
+[[maybe_unused]] const int guardsSharing = pthread_atfork(
     [] { guard.lock(); }, [] { guard.unlock(); }, [] { guard.unlock(); });
 std::map<std::string, std::weak_ptr<const SharedBytes>> registry;
 

@@ -19,9 +19,9 @@ bool prefersShiftedProducts(Builder &b, ArrayRef<Index> sides,
       return false;
     growth *= double(llvm::alignTo(*taps, slide.stride)) / *taps;
     // The dense windows reach over the image's edges.
+    int64_t beyond = (*taps - 1) / slide.stride;
     if (slide.stride > 1)
-      growth *= 1 + double((*taps - 1) / slide.stride) /
-                        std::max<int64_t>(side.bounds().high, 1);
+      growth *= 1 + double(beyond) / std::max<int64_t>(side.bounds().high, 1);
     filters = filters * slide.stride;
   }
   return (weights.element == b.f32 || weights.element == b.f64) &&

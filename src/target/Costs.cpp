@@ -22,7 +22,7 @@ Costs Costs::of(StringRef cpu) {
     costs.opsPerCycle = 2;
     costs.bytesPerCycle = {40, 8, 4.5};
   }
-      return costs;
+  return costs;
 }
 
 } // namespace tw
