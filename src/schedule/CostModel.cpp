@@ -378,17 +378,16 @@ private:
 
   double computeCycles(const StepModel &step, const Shape &shape) const {
     const RegisterTile &tile = *step.tile;
-    // Each chunk of a sum is added to a total that lies in memory.
     double chunks =
         step.stage->longestRun && shape.depth > *step.stage->longestRun
             ? shape.depth / chunkWithin(*step.stage->longestRun)
             : 0;
     if (tile.columnOperand)
-      return shape.batches * productCycles(costs, shape.rows, shape.columns,
-                                           shape.depth * tile.stepTime,
-                                           {tile.rows, tile.vectors},
-                                           tile.lanes,
-                                           step.finishCycles + chunks);
+      return shape.batches *
+             productCycles(costs, shape.rows, shape.columns,
+                           shape.depth * tile.stepTime,
+                           {tile.rows, tile.vectors}, tile.lanes,
+                           step.finishCycles + costs.chunkCycles * chunks);
     double vectors = llvm::divideCeil(shape.columns, tile.lanes);
     double rows =
         tile.transposes ? llvm::alignTo(shape.rows, tile.rows) : shape.rows;

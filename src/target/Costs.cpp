@@ -11,7 +11,9 @@ Costs Costs::of(StringRef cpu) {
     costs.opsPerCycle = 1.5;
     costs.bytesPerCycle = {30, 16, 7};
   } else if (cpu == "znver5") {
-    costs.bytesPerCycle = {48, 18, 8};
+    // As products get them, on a server whose other cores are at work.
+    costs.bytesPerCycle = {48, 18, 6};
+    costs.level3Margin = 4;
   } else if (llvm::is_contained({"skylake-avx512", "cascadelake", "cooperlake",
                                  "icelake-server", "x86-64-v4"},
                                 cpu)) {

@@ -22,6 +22,8 @@ struct Costs {
   double horizontalSumCycles = 12, transposeCyclesPerVector = 1.5;
   double tileSetUpCycles = 20, stepSetUpCycles = 10, rowCycles = 2;
   double storeAddressCycles = 0.5;
+  /// For a vector of a sum's chunk, which is added to a total in memory.
+  double chunkCycles = 2.5;
   /// Near the limit of the loads or of the latency, any delay stalls a product:
   /// a share of its loads' time, and cycles over its multiplications' time.
   double exposedLoadShare = 0.05, smallTileCycles = 0.8;
