@@ -100,15 +100,18 @@ void Prefetcher::prefetchPoints(const Point &point) {
         fetch(read->id, read->indices, false);
 }
 
+/// The address of the first lane's.
+Index Prefetcher::weightAt(const Point &point) const {
+  Expr weights = registers.columnOperand;
+  return addressAt(context, weights->id, weights->indices, point)
+      .substitute(Lanes::variable, 0);
+}
+
 /// While the blocks of rows pass over one panel of packed weights, each
 /// fetches its share of the next, so that memory is never waited for.
 void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
                                    int64_t steps, const Position &at) {
   Expr weights = registers.columnOperand;
-  auto address = [&](const Point &point) {
-    return addressAt(context, weights->id, weights->indices, point)
-        .substitute(Lanes::variable, 0);
-  };
   const Buffer &buffer = context.bufferOf(weights->id);
   int64_t bytes = storageBytes(weights->type),
           panel = registers.width() * bytes;
@@ -133,8 +136,8 @@ void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
           : llvm::divideCeil(lines, at.height == registers.rows ? 2 : 1);
   Index share = floorDiv(panel, streams);
   Index ahead =
-      address(start) * bytes + panel + at.row * floorDiv(share, height);
-  Index covered = (address(now) - address(start)) * bytes;
+      weightAt(start) * bytes + panel + at.row * floorDiv(share, height);
+  Index covered = (weightAt(now) - weightAt(start)) * bytes;
   for (const Index::Term &term : covered.terms())
     ahead = ahead + ceilDiv(term.coefficient, blocks * streams) *
                         Index::of({1, term.atoms});
@@ -191,10 +194,6 @@ void Prefetcher::prefetchAlongPanels(ArrayRef<Point> points, const Point &now,
                                      int64_t steps) {
   constexpr int64_t bytesAhead = 4096;
   Expr weights = registers.columnOperand;
-  auto address = [&](const Point &point) {
-    return addressAt(context, weights->id, weights->indices, point)
-        .substitute(Lanes::variable, 0);
-  };
   const Buffer &buffer = context.bufferOf(weights->id);
   int64_t bytes = storageBytes(weights->type),
           columns = buffer.layout.axes.back().count;
@@ -204,7 +203,7 @@ void Prefetcher::prefetchAlongPanels(ArrayRef<Point> points, const Point &now,
     steps = 1;
   for (size_t first = 0; first < points.size(); first += vectors) {
     Index start =
-        address(points[first]) + address(now) - address(points.front());
+        weightAt(points[first]) + weightAt(now) - weightAt(points.front());
     for (int64_t line = 0; line < steps * columns * bytes;
          line += Target::cacheLineBytes)
       evaluator.memory.prefetch(

@@ -38,6 +38,7 @@ struct Prefetcher {
                   const Position &at, bool panelStays);
 
 private:
+  Index weightAt(const Point &point) const;
   void prefetch(TensorId id, ArrayRef<Index> indices, ArrayRef<Point> points,
                 size_t vectors, bool isWrite, const Index &ahead = 0);
   void prefetchEpilogue(ArrayRef<Point> points, size_t vectors);
