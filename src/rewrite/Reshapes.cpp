@@ -34,11 +34,20 @@ void splitLoop(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
   });
 }
 
+/// Gives the result the shape of the stage's parallel loops.
+void reshapeResult(Graph &graph, Stage &stage) {
+  stage.stores[0].indices = stage.parallelPoint();
+  Tensor &result = graph.tensors[stage.result];
+  result.shape.assign(stage.parallelExtents().begin(),
+                      stage.parallelExtents().end());
+  result.layout = Layout::rowMajor(result.shape);
+}
+
 /// Fails unless the arguments that move with the last parallel loop go on along
 /// `outer`. That loop stays, with one trip.
 bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
   unsigned inner = stage.parallelLoops - 1;
-  Tensor &result = graph.tensors[stage.result];
+  const Tensor &result = graph.tensors[stage.result];
   if (result.layout.strides != Layout::rowMajor(result.shape).strides ||
       !stage.extents[inner].constant() || !stage.extents[outer].constant())
     return false;
@@ -63,10 +72,7 @@ bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
                  .coefficientOf(inner) != Index(1)))
       return false;
   stage = joined;
-  stage.stores[0].indices = stage.parallelPoint();
-  result.shape.assign(stage.parallelExtents().begin(),
-                      stage.parallelExtents().end());
-  result.layout = Layout::rowMajor(result.shape);
+  reshapeResult(graph, stage);
   return true;
 }
 
@@ -130,11 +136,7 @@ private:
     if (!isParallel)
       return;
 
-    stage.stores[0].indices = stage.parallelPoint();
-    Tensor &result = graph.tensors[stage.result];
-    result.shape.assign(stage.parallelExtents().begin(),
-                        stage.parallelExtents().end());
-    result.layout = Layout::rowMajor(result.shape);
+    reshapeResult(graph, stage);
     for (unsigned reader : readers[stage.result])
       graph.rewrite(graph.stages[reader], [&](Expr, ExprNode &node) -> Expr {
         if (node.kind == ExprNode::Load && node.id == stage.result) {
