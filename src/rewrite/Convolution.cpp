@@ -38,7 +38,7 @@ bool isConvolution(const Stage &stage) {
   return contraction && imageSide(stage, *contraction);
 }
 
-llvm::Expected<Convolution> matchConvolution(const Stage &stage, bool splits) {
+llvm::Expected<Convolution> matchFactors(const Stage &stage) {
   auto refuse = [](const char *reason) {
     return llvm::createStringError(reason);
   };
@@ -58,24 +58,35 @@ llvm::Expected<Convolution> matchConvolution(const Stage &stage, bool splits) {
     return refuse("its body computes on the image before multiplying");
   if (llvm::is_contained(stage.extents, Index(0)))
     return refuse("it is empty");
+  return conv;
+}
 
+ConvolutionLoops
+findWindows(const Stage &stage, const Convolution &conv,
+            function_ref<bool(const Convolution::Window &, size_t)> accept) {
   SmallVector<unsigned> filterLoops = loopsUsed(stage, conv.filter);
   SmallVector<LoopUse> uses;
   for (unsigned loop = 0; loop < stage.extents.size(); ++loop)
     uses.push_back(
         {llvm::is_contained(filterLoops, loop), loop >= stage.parallelLoops});
-  static_cast<ConvolutionLoops &>(conv) = classifyLoops(
-      conv.imageLoad->indices, uses,
-      [&](const Convolution::Window &window, size_t accepted) {
+  return classifyLoops(conv.imageLoad->indices, uses, accept,
+                       [&](unsigned loop) { return stage.extents[loop] == 1; });
+}
+
+llvm::Expected<Convolution> matchConvolution(const Stage &stage, bool splits) {
+  llvm::Expected<Convolution> conv = matchFactors(stage);
+  if (!conv)
+    return conv;
+  static_cast<ConvolutionLoops &>(*conv) = findWindows(
+      stage, *conv, [&](const Convolution::Window &window, size_t accepted) {
         return accepted < 2 && (splits || window.isDense()) &&
                isTransformable(stage, window);
-      },
-      [&](unsigned loop) { return stage.extents[loop] == 1; });
-  if (conv.windows.empty())
-    return refuse(splits ? "its windows do not overlap"
-                         : "it is strided or dilated");
-  for (const Convolution::Window &window : conv.windows)
-    conv.taps.push_back(tapsOfPhase(stage, window));
+      });
+  if (conv->windows.empty())
+    return llvm::createStringError(splits ? "its windows do not overlap"
+                                          : "it is strided or dilated");
+  for (const Convolution::Window &window : conv->windows)
+    conv->taps.push_back(tapsOfPhase(stage, window));
   return conv;
 }
 

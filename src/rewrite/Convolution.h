@@ -27,6 +27,15 @@ struct Convolution : ConvolutionLoops {
 /// Whether the stage is a contraction over a sliding window, of any kind.
 bool isConvolution(const Stage &stage);
 
+/// Fills in the factors alone. The error says why they are not plain enough.
+llvm::Expected<Convolution> matchFactors(const Stage &stage);
+
+/// The roles of the loops around the windows that `accept` takes. It is offered
+/// each, last first, and how many it has taken.
+ConvolutionLoops
+findWindows(const Stage &stage, const Convolution &conv,
+            function_ref<bool(const Convolution::Window &, size_t)> accept);
+
 /// The error says why the algorithm does not apply. Without `splits`, only
 /// dense windows are taken.
 llvm::Expected<Convolution> matchConvolution(const Stage &stage, bool splits);

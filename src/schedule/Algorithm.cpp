@@ -1,10 +1,13 @@
 #include "schedule/Algorithm.h"
+#include "rewrite/Taps.h"
 #include "rewrite/Winograd.h"
 #include "schedule/LayerTrial.h"
 #include "schedule/Traffic.h"
 
 namespace tw {
 namespace {
+
+constexpr StringLiteral byTaps = "taps";
 
 /// The filter whole if that fits, and in the few longest pieces that do.
 SmallVector<Direction> directionsFor(int taps, int alpha) {
@@ -86,31 +89,67 @@ llvm::Expected<Variant> forcedVariant(const Convolution &conv,
   return named.directions;
 }
 
-/// Gives the variant's name, or the reason why there is none.
-llvm::Expected<std::string> tryWinograd(Graph &graph, Stage &stage,
-                                        std::vector<Stage> &before,
-                                        StringRef wanted, Trials &trials) {
+/// Zeros may be skipped only where no weight turns them into NaN.
+llvm::Expected<TapProducts> soundTapProducts(const KnownValues &known,
+                                             double largestShare) {
+  llvm::Expected<TapProducts> products =
+      findTapProducts(known.graph, known.earlier, known.stage);
+  if (products && products->share > largestShare)
+    return llvm::createStringError("it has little padding");
+  if (products && !std::isfinite(known.largestMagnitude(
+                      cantFail(matchFactors(known.stage)).filter)))
+    return llvm::createStringError("its weights are not known to be finite");
+  return products;
+}
+
+/// Gives the algorithm's name, or the reason why the layer runs directly.
+llvm::Expected<std::string> tryAlgorithms(Graph &graph, Stage &stage,
+                                          std::vector<Stage> &before,
+                                          StringRef wanted, Trials &trials) {
+  KnownValues known{graph, before, stage};
+  auto useTaps = [&](const TapProducts &products) {
+    return applyTapProducts(graph, stage, products, before), byTaps.str();
+  };
+  if (wanted == byTaps) {
+    llvm::Expected<TapProducts> products = soundTapProducts(known, 1);
+    if (!products)
+      return products.takeError();
+    return useTaps(*products);
+  }
   std::optional<NamedVariant> named = parseVariant(wanted);
   llvm::Expected<Convolution> conv =
       matchConvolution(stage, !named || named->splits);
   if (!conv)
     return conv.takeError();
-  WinogradLimits limits({graph, before, stage}, *conv);
-  llvm::Expected<Variant> variant =
-      named ? forcedVariant(*conv, limits, *named)
-            : cheapestVariant(*conv, limits,
-                              LayerTrial(graph, before, stage, *conv,
-                                         limits.needsCentring, trials));
-  if (!variant)
-    return variant.takeError();
-  applyWinograd(graph, stage, *conv, *variant, limits.needsCentring, before);
-  return variantName(*conv, *variant);
+  WinogradLimits limits(known, *conv);
+  auto useWinograd =
+      [&](llvm::Expected<Variant> variant) -> llvm::Expected<std::string> {
+    if (!variant)
+      return variant.takeError();
+    applyWinograd(graph, stage, *conv, *variant, limits.needsCentring, before);
+    return variantName(*conv, *variant);
+  };
+  if (named)
+    return useWinograd(forcedVariant(*conv, limits, *named));
+
+  LayerTrial trial(graph, before, stage, *conv, limits.needsCentring, trials);
+  llvm::Expected<Variant> variant = cheapestVariant(*conv, limits, trial);
+  // A kernel for each tap has to spare this much to be worth a trial.
+  constexpr double largestShare = 0.7;
+  std::optional<TapProducts> products =
+      llvm::expectedToOptional(soundTapProducts(known, largestShare));
+  if (!products || conv->channelLoops.empty() || conv->filterLoops.empty() ||
+      trial.cycles(variant ? *variant : Variant()) <= trial.cyclesByTaps())
+    return useWinograd(std::move(variant));
+  consumeError(variant.takeError());
+  return useTaps(*products);
 }
 
 } // namespace
 
 bool isWinogradChoice(StringRef text) {
-  return text == "auto" || text == "off" || parseVariant(text);
+  return text == "auto" || text == "off" || text == byTaps ||
+         parseVariant(text);
 }
 
 void chooseAlgorithms(Graph &graph, Scheduler &scheduler) {
@@ -133,14 +172,15 @@ void chooseAlgorithms(Graph &graph, Scheduler &scheduler) {
     std::string &made = scheduler.made.winograd[stage.name] = "off";
     if (wanted == "off")
       return;
-    if (llvm::Error error =
-            tryWinograd(graph, stage, before, wanted, trials).moveInto(made)) {
+    if (llvm::Error error = tryAlgorithms(graph, stage, before, wanted, trials)
+                                .moveInto(made)) {
       std::string reason = toString(std::move(error));
       stage.remarks.push_back("no Winograd: " + reason);
       if (wanted != "auto")
-        scheduler.remark(stage, "Winograd " + wanted.str() +
-                                    " does not apply, as " + reason +
-                                    "; the layer runs directly");
+        scheduler.remark(
+            stage, (wanted == byTaps ? "'taps'" : "Winograd " + wanted.str()) +
+                       " does not apply, as " + reason +
+                       "; the layer runs directly");
     }
   });
 }

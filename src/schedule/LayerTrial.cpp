@@ -1,5 +1,6 @@
 #include "schedule/LayerTrial.h"
 #include "graph/Fingerprint.h"
+#include "rewrite/Taps.h"
 #include "rewrite/Winograd.h"
 #include "schedule/Contiguity.h"
 #include "schedule/Layouts.h"
@@ -93,21 +94,36 @@ double LayerTrial::leastCycles(const Variant &variant) const {
 }
 
 double LayerTrial::cycles(const Variant &variant) const {
-  auto [entry, isNew] = trials.priced.try_emplace(
-      digest + (variant.empty() ? "" : variantName(conv, variant)));
+  if (variant.empty())
+    return price("", [](Graph &, Stage &) {});
+  return price(variantName(conv, variant), [&](Graph &graph, Stage &layer) {
+    applyWinograd(graph, layer, conv, variant, centres, graph.stages);
+  });
+}
+
+double LayerTrial::cyclesByTaps() const {
+  return price("taps", [](Graph &graph, Stage &layer) {
+    applyTapProducts(graph, layer,
+                     cantFail(findTapProducts(graph, graph.stages, layer)),
+                     graph.stages);
+  });
+}
+
+double LayerTrial::price(StringRef algorithm,
+                         function_ref<void(Graph &, Stage &)> rewrite) const {
+  auto [entry, isNew] = trials.priced.try_emplace(digest + algorithm.str());
   if (!isNew)
     return entry->second;
 
   Graph trial = alone;
-  if (!variant.empty()) {
-    Stage last = trial.stages.back();
-    trial.stages.pop_back();
-    applyWinograd(trial, last, conv, variant, centres, trial.stages);
-    trial.stages.push_back(std::move(last));
-    // The transform may have made its own padding.
-    if (trial.readers()[trial.stages.front().result].empty())
-      trial.stages.erase(trial.stages.begin());
-  }
+  Stage last = trial.stages.back();
+  trial.stages.pop_back();
+  rewrite(trial, last);
+  trial.stages.push_back(std::move(last));
+  // The algorithm may do without the padding.
+  if (trial.stages.size() > 1 &&
+      trial.readers()[trial.stages.front().result].empty())
+    trial.stages.erase(trial.stages.begin());
   std::vector<RegisterTile> tiles = assignLayouts(trial, trials.target);
   Setting setting{trial, tiles, trials.target, trials.weightBytes};
   double typical = 0, few = 0;

@@ -26,8 +26,13 @@ public:
   /// Directly where `variant` is empty. One set of weights serves every size,
   /// so for dynamic extents it is the geometric mean over few and typical.
   double cycles(const Variant &variant) const;
+  double cyclesByTaps() const;
 
 private:
+  /// `rewrite` gets the layer, whose earlier stages are the graph's.
+  double price(StringRef algorithm,
+               function_ref<void(Graph &, Stage &)> rewrite) const;
+
   /// The layer and the padding before it.
   Graph alone;
   Convolution conv;
