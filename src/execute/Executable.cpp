@@ -144,6 +144,9 @@ llvm::Expected<Executable> Executable::load(const Image &image,
   Executable executable;
   executable.types = std::make_shared<Signature>(std::move(signature));
   executable.code = std::move(*library);
+  executable.spares.resize(executable.types->results.size());
+  std::ranges::generate(executable.spares,
+                        [] { return std::make_shared<SpareMemory>(); });
   return executable;
 }
 
@@ -182,8 +185,11 @@ Executable::bind(ArrayRef<Array> arguments,
   if (llvm::Error error = begin(call, arguments, shapes))
     return error;
   call.allocate = allocate;
-  for (auto [type, shape] : llvm::zip_equal(types->results, shapes)) {
-    auto result = allocate(Element::named(type.element), shape);
+  for (auto [type, shape, spare] :
+       llvm::zip_equal(types->results, shapes, spares)) {
+    Element element = Element::named(type.element);
+    auto result = allocate == Array::allocate ? spare->allocate(element, shape)
+                                              : allocate(element, shape);
     if (!result)
       return result.takeError();
     call.slots.push_back(reinterpret_cast<uintptr_t>(result->data()));

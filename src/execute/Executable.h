@@ -2,6 +2,7 @@
 #pragma once
 
 #include "execute/Library.h"
+#include "execute/SpareMemory.h"
 #include "support/Array.h"
 
 namespace tw {
@@ -67,6 +68,8 @@ private:
 
   std::shared_ptr<const Signature> types;
   std::shared_ptr<const Library> code;
+  /// Per result.
+  std::vector<std::shared_ptr<SpareMemory>> spares;
 };
 
 /// Names an output for messages: `result 0`, or `argument 2` for a memref.

@@ -98,9 +98,8 @@ llvm::Expected<Array> Array::allocate(Element element,
   Array array = borrow(element, shape,
                        static_cast<char *>(data) +
                            llvm::offsetToAlignedAddr(data, llvm::Align(64)));
-  // Beyond this it does so in any case, and huge pages fault less often.
-  constexpr int64_t alwaysMapped = 32 << 20;
-  if (*bytes >= alwaysMapped) {
+  // Huge pages fault less often.
+  if (*bytes >= alwaysMappedBytes) {
     uint64_t skipped =
         llvm::offsetToAlignedAddr(data, llvm::Align(sysconf(_SC_PAGESIZE)));
     madvise(static_cast<char *>(data) + skipped, *bytes - skipped,
@@ -129,8 +128,10 @@ llvm::Expected<Array> Array::allocateGuarded(Element element,
   return array;
 }
 
-Array Array::borrow(Element element, ArrayRef<int64_t> shape, void *data) {
+Array Array::borrow(Element element, ArrayRef<int64_t> shape, void *data,
+                    std::shared_ptr<void> keeper) {
   Array array;
+  array.owner = std::move(keeper);
   array.type = element;
   array.extents.assign(shape);
   array.count = checkedProduct(shape).value_or(0);

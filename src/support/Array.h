@@ -27,6 +27,9 @@ class Array {
 public:
   Array() = default;
 
+  /// From this size on, glibc maps every block afresh.
+  static constexpr int64_t alwaysMappedBytes = 32 << 20;
+
   /// Aligned to 64 bytes and not initialised. Fails past the memory limit.
   static llvm::Expected<Array> allocate(Element element,
                                         ArrayRef<int64_t> shape);
@@ -34,8 +37,9 @@ public:
   /// faults, and is aligned only to its element.
   static llvm::Expected<Array> allocateGuarded(Element element,
                                                ArrayRef<int64_t> shape);
-  /// A view of memory that the caller keeps alive.
-  static Array borrow(Element element, ArrayRef<int64_t> shape, void *data);
+  /// A view of memory that the caller or `keeper` keeps alive.
+  static Array borrow(Element element, ArrayRef<int64_t> shape, void *data,
+                      std::shared_ptr<void> keeper = nullptr);
   llvm::Expected<Array> clone() const;
 
   Element element() const { return type; }

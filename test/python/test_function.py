@@ -135,6 +135,20 @@ def test_a_result_outlives_its_function():
     assert (result == 2).all()
 
 
+def test_a_large_result_s_memory_is_reused_only_once_it_is_dropped():
+    filled = tilewright.compile("""func.func @main(%x: f32) -> tensor<9000000xf32> {
+      %y = tensor.splat %x : tensor<9000000xf32>
+      return %y : tensor<9000000xf32>
+    }""")
+    first, second = filled(1), filled(2)
+    address = first.ctypes.data
+    del first
+    third, fourth = filled(3), filled(4)
+    assert third.ctypes.data == address
+    del filled
+    assert [(each.min(), each.max()) for each in (second, third, fourth)] == [(2, 2), (3, 3), (4, 4)]
+
+
 def test_memrefs_are_written_in_place():
     f = tilewright.compile(DOUBLE_IN_PLACE)
     a, dense, spread = np.ones(4, np.float32), np.zeros(4, np.float32), np.zeros(8, np.float32)
