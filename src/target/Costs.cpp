@@ -15,12 +15,14 @@ Costs Costs::of(StringRef cpu) {
     costs.bytesPerCycle = {48, 18, 6};
     costs.level3Margin = 4;
   } else if (llvm::is_contained({"skylake-avx512", "cascadelake", "cooperlake",
-                                 "icelake-server", "x86-64-v4"},
+                                 "icelake-server"},
                                 cpu)) {
     costs.opsPerCycle = 2;
     costs.bytesPerCycle = {32, 7, 4.5};
-  } else if (llvm::is_contained(
-                 {"sapphirerapids", "emeraldrapids", "graniterapids"}, cpu)) {
+  } else if (llvm::is_contained({"sapphirerapids", "emeraldrapids",
+                                 "graniterapids", "x86-64-v4"},
+                                cpu)) {
+    // The level also runs on Skylake and on Zen, and these lie between them.
     costs.opsPerCycle = 2;
     costs.bytesPerCycle = {40, 8, 4.5};
   }
