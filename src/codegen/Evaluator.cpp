@@ -14,6 +14,33 @@ Value widened(Emitter &e, Value position) {
                                     : e.create<arith::ExtUIOp>(type, position);
 }
 
+/// The position that `node` cuts to 32 bits, or null. LLVM would rather widen
+/// what such a vector meets than narrow its making.
+Expr narrowedPosition(Expr node) {
+  if (!node->type.isInteger(32))
+    return nullptr;
+  while (node->is<arith::TruncIOp, arith::IndexCastOp>() &&
+         storageBytes(node->operands[0]->type) == 8)
+    node = node->operands[0];
+  return node->kind == ExprNode::Position ? node : nullptr;
+}
+
+/// The predicate, where `node` compares two positions as signed numbers whose
+/// difference cannot overflow.
+std::optional<arith::CmpIPredicate> orderOfPositions(Expr node) {
+  if (!node->is<arith::CmpIOp>() || !llvm::all_of(node->operands, [](Expr x) {
+        constexpr int64_t far = int64_t(1) << 60;
+        return x->kind == ExprNode::Position &&
+               x->indices[0].constantPart() < far &&
+               x->indices[0].constantPart() > -far;
+      }))
+    return std::nullopt;
+  arith::CmpIPredicate predicate =
+      node->attributes.getAs<arith::CmpIPredicateAttr>("predicate").getValue();
+  return predicate <= arith::CmpIPredicate::sge ? std::optional(predicate)
+                                                : std::nullopt;
+}
+
 } // namespace
 
 Evaluator::Evaluator(KernelContext &context, const Stage &source)
@@ -178,6 +205,15 @@ Value Evaluator::compute(Expr node, const Lanes &lanes) {
   case ExprNode::Checked:
     return check(node, lanes);
   case ExprNode::Op: {
+    if (Expr position = narrowedPosition(node))
+      if (Value narrow = memory.narrowPositions(position->indices[0], lanes))
+        return narrow;
+    if (std::optional<arith::CmpIPredicate> order = orderOfPositions(node))
+      if (Value holds = memory.compareWithZero(
+              *order,
+              node->operands[0]->indices[0] - node->operands[1]->indices[0],
+              lanes))
+        return holds;
     Values operands = llvm::map_to_vector<4>(
         node->operands, [&](Expr x) { return valueOf(x); });
     if (llvm::any_of(operands,

@@ -2,6 +2,7 @@
 #include "codegen/Arithmetic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "schedule/Contiguity.h"
 
 namespace tw {
 namespace {
@@ -119,6 +120,34 @@ Value Memory::positions(const Index &index, const Lanes &lanes) {
   return all;
 }
 
+Value Memory::narrowPositions(const Index &index, const Lanes &lanes) {
+  Type i32 = e.builder.getI32Type();
+  std::optional<Index> step = index.coefficientOf(Lanes::variable);
+  if (!step || *step == 0)
+    return nullptr;
+  auto spread = [&](const Index &each) {
+    return broadcast(e.create<arith::TruncIOp>(i32, e.index(each)), lanes);
+  };
+  return e.create<arith::AddIOp>(
+      spread(inLane(index, 0)),
+      e.create<arith::MulIOp>(iota(i32, lanes.width), spread(*step)));
+}
+
+Value Memory::compareWithZero(CmpIPredicate predicate, const Index &index,
+                              const Lanes &lanes) {
+  constexpr int64_t far = 1 << 30, longestStep = 1 << 20;
+  std::optional<Index> step = index.coefficientOf(Lanes::variable);
+  int64_t stride = step ? step->constant().value_or(0) : 0;
+  if (stride == 0 || stride > longestStep || stride < -longestStep)
+    return nullptr;
+  Type i32 = e.builder.getI32Type();
+  Value first = e.create<arith::TruncIOp>(
+      i32, e.index(min(max(inLane(index, 0), -far), far)));
+  return e.create<arith::CmpIOp>(
+      predicate, broadcast(first, lanes),
+      narrowPositions(lanes.number() * -stride, lanes));
+}
+
 Value Memory::passes(ArrayRef<Guard> guards, const Lanes &lanes) {
   Value uniform, varying;
   auto require = [&](Value &all, Value condition) {
@@ -171,7 +200,6 @@ Value Memory::loadContiguous(Value pointer, Type stored, const Lanes &lanes,
 /// lies between two lanes of a run is read.
 Value Memory::loadNearby(const Buffer &buffer, Type stored,
                          const Index &address, const Lanes &lanes) {
-  constexpr int64_t longestStride = 4;
   int64_t active = lanes.active.constant().value_or(0);
   if (active < 3)
     return nullptr;
@@ -185,7 +213,7 @@ Value Memory::loadNearby(const Buffer &buffer, Type stored,
   }
   SmallVector<Bounds> runs;
   for (int64_t offset : std::set(offsets.begin(), offsets.end()))
-    if (runs.empty() || offset - runs.back().high > longestStride)
+    if (runs.empty() || offset - runs.back().high > longestCloseStride)
       runs.push_back({offset, offset});
     else
       runs.back().high = offset;
@@ -350,6 +378,13 @@ void Memory::store(const Buffer &buffer, ArrayRef<Index> indices, Value value,
     e.create<LLVM::StoreOp>(value, e.pointer(buffer.base, address, bytes),
                             bytes);
     return;
+  }
+  if (std::optional<int64_t> count = lanes.active.constant();
+      count && address.coefficientOf(Lanes::variable) == Index(-1)) {
+    value = shuffle(value, value, lanes.width, [&](int64_t lane) {
+      return std::max<int64_t>(*count - 1 - lane, 0);
+    });
+    address = inLane(address, *count - 1) + lanes.number();
   }
   if (!isContiguous(address)) {
     // Backwards, so that an idle lane is overwritten by the one that it

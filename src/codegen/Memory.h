@@ -66,6 +66,12 @@ public:
   Value mask(const Lanes &lanes);
   /// `index` in every lane, as `i64`; a scalar if it does not vary.
   Value positions(const Index &index, const Lanes &lanes);
+  /// Their low 32 bits. Null unless they rise or fall evenly across the lanes.
+  Value narrowPositions(const Index &index, const Lanes &lanes);
+  /// By a signed `predicate`, in 32 bits. Null unless the lanes are a constant
+  /// step apart.
+  Value compareWithZero(arith::CmpIPredicate predicate, const Index &index,
+                        const Lanes &lanes);
   /// Null where there is no guard.
   Value passes(ArrayRef<Guard> guards, const Lanes &lanes);
   /// Vector `i` of the result holds lane `i` of each of the square `rows`.

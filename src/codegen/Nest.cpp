@@ -1,14 +1,21 @@
 #include "codegen/Nest.h"
 #include "codegen/Borders.h"
+#include "codegen/Merging.h"
 #include "codegen/Prefetch.h"
 #include "codegen/Scan.h"
 #include "graph/Scan.h"
 #include "graph/Segments.h"
+#include "schedule/Contiguity.h"
 #include "schedule/KernelPlan.h"
 #include "schedule/SumOrder.h"
 
 namespace tw {
 namespace {
+
+bool liesClose(const Index &address) {
+  std::optional<Index> step = address.coefficientOf(Lanes::variable);
+  return step && step->constant() > 0 && step->constant() <= longestCloseStride;
+}
 
 class Nest {
 public:
@@ -79,39 +86,8 @@ public:
   }
 
 private:
-  /// Whether every address moves by a fixed step along `walk`: by 0 or 1
-  /// element, for a walk across lanes.
-  bool isLinear(const Walk &walk, bool acrossLanes) {
-    Index position = e.newVariable(Index::counter(0, walk.extent).bounds());
-    int id = *position.asVariable();
-    Point point = origin;
-    walk.place(point, position);
-    auto isEven = [&](const Index &address) {
-      std::optional<Index> step = address.coefficientOf(id);
-      return step && (!acrossLanes || *step == 0 || *step == 1);
-    };
-    for (Expr node : nodesOf(stage.roots())) {
-      bool moves = llvm::any_of(node->indices, [&](const Index &index) {
-        return atLoops(index, point.loops).uses(id);
-      });
-      if (moves &&
-          (node->kind != ExprNode::Load || node->isGuarded() ||
-           !isEven(addressAt(context, node->id, node->indices, point))))
-        return false;
-    }
-    return isEven(
-        addressAt(context, stage.result, stage.stores[0].indices, point));
-  }
-
   bool tryMerge(Walk &walk, unsigned loop, bool acrossLanes) {
-    if (!walk.extent.constant())
-      return false;
-    Walk merged = walk;
-    merged.prepend(loop, tile);
-    if (!isLinear(merged, acrossLanes))
-      return false;
-    walk = merged;
-    return true;
+    return mergeLoop(context, stage, tile, walk, loop, acrossLanes);
   }
 
   bool hasOpenRows(ArrayRef<unsigned> loops) const {
@@ -145,7 +121,9 @@ private:
     };
     if (registers.transposes)
       fill(rows, registers.rows);
-    if (registers.transposes || (rows.loops.empty() && !stage.storesWindow()))
+    if (registers.transposes ||
+        ((rows.loops.empty() || !registers.columnOperand) &&
+         !registers.dotLoop && !stage.storesWindow()))
       fill(columns, registers.width());
   }
 
@@ -199,7 +177,7 @@ private:
             contains(read->operands, ExprNode::Load) ||
             isContiguous(
                 addressAt(context, read->id, read->indices, points[number])) ||
-            !isContiguous(addressAt(context, read->id, read->indices, turned)))
+            !liesClose(addressAt(context, read->id, read->indices, turned)))
           continue;
         Values square;
         for (int64_t column = 0; column < registers.lanes; ++column) {

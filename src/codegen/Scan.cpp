@@ -1,22 +1,27 @@
 #include "codegen/Scan.h"
 #include "codegen/Arithmetic.h"
+#include "codegen/Merging.h"
 #include "graph/Reduction.h"
 #include "graph/Scan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "schedule/SumOrder.h"
 
 namespace tw {
 namespace {
 
 /// What is carried from step to step is a `state`: each accumulator, or for a
-/// float sum that sum in f64, so that its error does not grow with its length.
+/// long float sum that sum in f64, so that its error does not grow with its
+/// length.
 class ScanEmitter {
 public:
   ScanEmitter(KernelContext &context, const Stage &source,
               const RegisterTile &registers, const Box &tile)
       : context(context), e(context.emitter), evaluator(context, source),
         stage(evaluator.stage), registers(registers), tile(tile),
-        reduction(matchCombination(stage)), along(scanLoop(stage)) {
+        reduction(matchCombination(stage)), along(scanLoop(stage)),
+        isBackwards(runsBackwards(stage)) {
     // The accumulators are followed by their updates.
     stored = stage.stores[0].value;
     for (auto [number, accumulator] : llvm::enumerate(stage.accumulators))
@@ -34,6 +39,13 @@ public:
       origin.loops.push_back(span.offset);
     SmallVector<unsigned, 4> outer = registers.outerLoops;
     llvm::erase(outer, along);
+    if (registers.vectorLoop)
+      columns = Walk(*registers.vectorLoop, tile);
+    while (registers.vectorLoop && registers.vectorLoop != along &&
+           !outer.empty() &&
+           mergeLoop(context, stage, tile, columns, outer.back(),
+                     /*acrossLanes=*/true))
+      outer.pop_back();
     emitOuter(origin, outer);
   }
 
@@ -46,23 +58,44 @@ private:
       });
     if (!registers.vectorLoop)
       return runSideBySide(point);
-    bool isAlongLanes = registers.vectorLoop == along;
-    Walk columns(*registers.vectorLoop, tile);
-    point.lanes = {registers.lanes, registers.lanes};
+    if (registers.vectorLoop == along) {
+      point.lanes = {registers.lanes, registers.lanes};
+      forColumns(point, 0, columns.extent, start(point),
+                 [&](ArrayRef<Point> points, const Index &, Values state) {
+                   for (Point each : points) {
+                     each.loops[*along] = tripOf(each.loops[*along]);
+                     state = {stepAlongLanes(each, state[0])};
+                   }
+                   return state;
+                 });
+    } else if (hasLongRows()) {
+      runInStrips(point);
+    } else {
+      forColumns(point, 0, columns.extent, {},
+                 [&](ArrayRef<Point> points, const Index &, Values) {
+                   return runSideBySide(points), Values();
+                 });
+    }
+  }
+
+  /// `body` gets each block's vectors, and its place among the `count`.
+  void forColumns(
+      const Point &point, const Index &from, const Index &count, Values carried,
+      function_ref<Values(ArrayRef<Point>, const Index &, Values)> body) {
     forEachColumnBlock(
-        e, columns.extent, registers.lanes, registers.vectors,
-        isAlongLanes ? start(point) : Values(),
+        e, count, registers.lanes, registers.vectors, std::move(carried),
         [&](const Index &first, ArrayRef<Lanes> vectors, Values state) {
           SmallVector<Point> points;
           for (auto [number, lanes] : llvm::enumerate(vectors))
             columns.place(points.emplace_back(Point{point.loops, lanes}),
-                          first + number * registers.lanes + lanes.number());
-          if (!isAlongLanes)
-            return runSideBySide(points), state;
-          for (const Point &each : points)
-            state = {stepAlongLanes(each, state[0])};
-          return state;
+                          from + first + number * registers.lanes +
+                              lanes.number());
+          return body(points, first, std::move(state));
         });
+  }
+
+  Index tripOf(const Index &step) const {
+    return isBackwards ? stage.extents[*along] - 1 - step : step;
   }
 
   /// Each lane is a scan of its own.
@@ -70,19 +103,74 @@ private:
     Values initial;
     for (const Point &point : points)
       initial.append(start(point));
-    e.loop(along ? tile[*along].size : 1, initial,
-           [&](const Index &position, Values states) {
-             Values next;
-             ArrayRef<Value> left = states;
-             for (Point point : points) {
-               if (along)
-                 point.loops[*along] = position;
-               size_t count = stage.accumulators.size();
-               next.append(step(point, left.take_front(count)));
-               left = left.drop_front(count);
-             }
-             return next;
-           });
+    runSteps(points, {0, along ? tile[*along].size : 1}, initial);
+  }
+
+  Values runSteps(ArrayRef<Point> points, const Span &steps, Values initial) {
+    return e.loop(steps.size, std::move(initial),
+                  [&](const Index &position, Values states) {
+                    Values next;
+                    ArrayRef<Value> left = states;
+                    for (Point point : points) {
+                      if (along)
+                        point.loops[*along] = tripOf(steps.offset + position);
+                      size_t count = stage.accumulators.size();
+                      next.append(step(point, left.take_front(count)));
+                      left = left.drop_front(count);
+                    }
+                    return next;
+                  });
+  }
+
+  /// Whether a walk down a few columns would miss the cache at every step.
+  bool hasLongRows() const {
+    return along && reduction && reduction->term->type.isIntOrFloat() &&
+           storageBytes(reduction->term->type) <= stateBytes &&
+           columns.extent.bounds().high > registers.width() &&
+           context.graph.typical(stage.extents[*along]) > 2 * stripSteps;
+  }
+
+  /// A few steps at a time along the rows, with the states kept on the stack.
+  void runInStrips(const Point &point) {
+    constexpr int64_t widest = 4096;
+    Value states = e.at(0, [&] {
+      return e.create<LLVM::AllocaOp>(e.pointerType(), e.builder.getI64Type(),
+                                      e.integer(widest),
+                                      Target::cacheLineBytes);
+    });
+    auto slot = [&](const Index &first, size_t vector) {
+      return e.pointer(states, first + vector * registers.lanes, stateBytes);
+    };
+    auto keep = [&](const Index &first, ArrayRef<Value> values) {
+      for (auto [number, value] : llvm::enumerate(values))
+        e.create<LLVM::StoreOp>(value, slot(first, number), stateBytes);
+      return Values();
+    };
+    const Index &length = tile[*along].size;
+    e.loop(ceilDiv(columns.extent, widest), [&](const Index &group) {
+      Index from = group * widest, count = min(columns.extent - from, widest);
+      Type type;
+      forColumns(point, from, count, {},
+                 [&](ArrayRef<Point> points, const Index &first, Values) {
+                   Values initial;
+                   for (const Point &each : points)
+                     initial.append(start(each));
+                   type = initial[0].getType();
+                   return keep(first, initial);
+                 });
+      e.loop(ceilDiv(length, stripSteps), [&](const Index &strip) {
+        Span steps{strip * stripSteps,
+                   min(length - strip * stripSteps, stripSteps)};
+        forColumns(point, from, count, {},
+                   [&](ArrayRef<Point> points, const Index &first, Values) {
+                     Values kept;
+                     for (size_t number = 0; number < points.size(); ++number)
+                       kept.push_back(e.create<LLVM::LoadOp>(
+                           type, slot(first, number), stateBytes));
+                     return keep(first, runSteps(points, steps, kept));
+                   });
+      });
+    });
   }
 
   Values start(const Point &point) {
@@ -158,7 +246,12 @@ private:
   }
 
   Value asState(Value value) {
-    return isFloatSum() ? converted(value, e.builder.getF64Type()) : value;
+    if (!isFloatSum())
+      return value;
+    bool isShort = !reduction->term->type.isF64() && along &&
+                   stage.extents[*along].bounds().high <= longestPlainSum;
+    return converted(value, isShort ? Type(e.builder.getF32Type())
+                                    : e.builder.getF64Type());
   }
 
   Value converted(Value value, Type element) {
@@ -180,6 +273,8 @@ private:
         a, b, llvm::map_to_vector(llvm::seq(registers.lanes), source));
   }
 
+  static constexpr int64_t stripSteps = 4, stateBytes = 8;
+
   KernelContext &context;
   Emitter &e;
   Evaluator evaluator;
@@ -188,6 +283,8 @@ private:
   const Box &tile;
   std::optional<Reduction> reduction;
   std::optional<unsigned> along;
+  bool isBackwards;
+  Walk columns;
   Expr stored;
 };
 

@@ -43,25 +43,6 @@ Expr dotIn(Expr term) {
   return term->kind == ExprNode::Dot ? term : nullptr;
 }
 
-/// `32 * head + k` mixes both kinds of loop too, but one step of the first
-/// passes all that the second reaches.
-bool slides(const Stage &stage, const Index &index) {
-  struct Motion {
-    double step = INFINITY, reach = 0;
-  } parallel, reduced;
-  for (const Index::Term &term : index.terms()) {
-    Index part = Index::of(term);
-    int last = -1;
-    part.forEachVariable([&](int id) { last = std::max(last, id); });
-    if (last < 0 || term.atoms.size() > 1)
-      continue;
-    Motion &motion = last < int(stage.parallelLoops) ? parallel : reduced;
-    motion.step = std::min(motion.step, std::abs(double(term.coefficient)));
-    motion.reach += double(part.bounds().high) - double(part.bounds().low);
-  }
-  return parallel.step <= reduced.reach && reduced.step <= parallel.reach;
-}
-
 } // namespace
 
 bool Reduction::isFloatSum() const { return combine->is<arith::AddFOp>(); }
@@ -127,6 +108,25 @@ Expr groupScaleOf(const Stage &stage) {
 Expr dotOf(const Stage &stage) {
   std::optional<Reduction> sum = matchReduction(stage);
   return sum ? dotIn(sum->term) : nullptr;
+}
+
+/// `32 * head + k` mixes both kinds of loop too, but one step of the first
+/// passes all that the second reaches.
+bool slides(const Stage &stage, const Index &index) {
+  struct Motion {
+    double step = INFINITY, reach = 0;
+  } parallel, reduced;
+  for (const Index::Term &term : index.terms()) {
+    Index part = Index::of(term);
+    int last = -1;
+    part.forEachVariable([&](int id) { last = std::max(last, id); });
+    if (last < 0 || term.atoms.size() > 1)
+      continue;
+    Motion &motion = last < int(stage.parallelLoops) ? parallel : reduced;
+    motion.step = std::min(motion.step, std::abs(double(term.coefficient)));
+    motion.reach += double(part.bounds().high) - double(part.bounds().low);
+  }
+  return parallel.step <= reduced.reach && reduced.step <= parallel.reach;
 }
 
 Expr slidingLoad(const Stage &stage, Expr expr) {

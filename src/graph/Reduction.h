@@ -32,8 +32,10 @@ Expr groupScaleOf(const Stage &stage);
 /// The `Dot` of a contraction that multiplies words, or null.
 Expr dotOf(const Stage &stage);
 
-/// The load in `expr` that slides: one of its indices mixes a parallel loop
-/// with one of the reduction, so that its elements are read repeatedly.
+/// Whether `index` mixes a parallel loop with one of the reduction, so that
+/// elements are read repeatedly.
+bool slides(const Stage &stage, const Index &index);
+/// The load in `expr` that has such an index.
 Expr slidingLoad(const Stage &stage, Expr expr);
 
 } // namespace tw

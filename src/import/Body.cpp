@@ -114,6 +114,12 @@ private:
     ExprNode node{ExprNode::Op, type};
     if (!attributes.empty())
       node.attributes = attributes.getDictionary(op->getContext());
+    if (isa<arith::MaximumFOp, arith::MinimumFOp>(op) &&
+        bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op)
+                               .getFastMathFlagsAttr()
+                               .getValue(),
+                           arith::FastMathFlags::nsz))
+      node.hint = ExprNode::EitherZero;
     node.op = op->getName();
     node.operands.assign(operands);
     return pool.intern(std::move(node));

@@ -29,7 +29,7 @@ struct Parting {
 };
 
 Scalar identityOf(Builder &b, Reduction kind, Type type) {
-  return kind == Reduction::Max   ? b.lowest(type)
+  return kind == Reduction::Max || kind == Reduction::Peak ? b.lowest(type)
          : kind == Reduction::Min ? b.highest(type)
                                   : b.number(type, kind == Reduction::Product);
 }
@@ -40,6 +40,7 @@ Scalar combine(Reduction kind, Scalar a, Scalar b) {
   return kind == Reduction::Sum       ? a + b
          : kind == Reduction::Product ? a * b
          : kind == Reduction::Max     ? max(a, b)
+         : kind == Reduction::Peak    ? eitherMax(a, b)
                                       : min(a, b);
 }
 
@@ -75,7 +76,7 @@ Tensor mean(Builder &b, const Tensor &x, ArrayRef<int64_t> axes) {
 
 Tensor logSumExp(Builder &b, const Tensor &x, ArrayRef<int64_t> axes) {
   // An infinite peak would turn its own term into a NaN.
-  Tensor peak = map(b, reduceAxes(b, x, axes, Reduction::Max),
+  Tensor peak = map(b, reduceAxes(b, x, axes, Reduction::Peak),
                     [](Scalar v) { return select(abs(v) < INFINITY, v, 0); });
   Tensor powers =
       map(b, x, peak, [](Scalar v, Scalar top) { return exp(v.wide() - top); });
@@ -90,7 +91,7 @@ Tensor argExtremum(Builder &b, const Tensor &x, int64_t axis, bool isMaximum,
                   "an empty axis has no extremum");
   // Two plain reductions vectorise, and one that carries a pair does not.
   Tensor best =
-      reduceAxes(b, x, axis, isMaximum ? Reduction::Max : Reduction::Min);
+      reduceAxes(b, x, axis, isMaximum ? Reduction::Peak : Reduction::Min);
   // With 32 bits, a vector holds as many positions as elements.
   Type position =
       b.extents.provesAtMost(x.extent(axis), INT32_MAX) ? b.i32 : b.i64;
@@ -124,19 +125,23 @@ Tensor softmax(Builder &b, const Tensor &x, int64_t axis) {
 }
 
 Tensor logSoftmax(Builder &b, const Tensor &x, int64_t axis) {
-  Tensor shifted = map(b, x, reduceAxes(b, x, axis, Reduction::Max),
-                       [](Scalar v, Scalar top) { return v.wide() - top; });
+  Tensor peak = reduceAxes(b, x, axis, Reduction::Peak);
+  Tensor powers =
+      map(b, x, peak, [](Scalar v, Scalar top) { return exp(v.wide() - top); });
   // The peak's own 1 is summed apart, as it would round away small terms.
   auto sumOf = [&](function_ref<Scalar(Scalar)> term) {
-    return reduceAxes(b, map(b, shifted, term), axis, Reduction::Sum);
+    return reduceAxes(b, map(b, powers, term), axis, Reduction::Sum);
   };
-  Tensor rest = sumOf([](Scalar v) { return select(equal(v, 0), 0, exp(v)); });
-  Tensor peaks = sumOf([](Scalar v) { return equal(v, 0).to(v.type); });
+  Tensor rest = sumOf([](Scalar v) { return select(equal(v, 1), 0, v); });
+  Tensor peaks = sumOf([](Scalar v) { return select(equal(v, 1), v, 0); });
   Tensor total = map(b, rest, peaks, [](Scalar small, Scalar ones) {
     return callMath("math.log1p", small + (ones - 1));
   });
-  return map(b, shifted, total,
-             [&](Scalar v, Scalar all) { return (v - all).to(x.element); });
+  return b.compute(x.shape, [&](At at) {
+    return (b.read(x, at).wide() - b.readBroadcast(peak, at) -
+            b.readBroadcast(total, at))
+        .to(x.element);
+  });
 }
 
 Normalised normalise(Builder &b, const Tensor &x, ArrayRef<int64_t> axes,

@@ -5,7 +5,8 @@
 
 namespace tw::ops {
 
-enum class Reduction { Sum, Product, Max, Min };
+/// A `Peak` is a maximum for which either zero will do.
+enum class Reduction { Sum, Product, Max, Min, Peak };
 
 Scalar combine(Reduction kind, Scalar a, Scalar b);
 

@@ -314,6 +314,18 @@ Scalar max(Operand a, Operand b) {
              : p.emit({"arith.maximumf", "arith.maxsi", "arith.maxui"});
 }
 
+Scalar eitherMax(Scalar a, Scalar b) {
+  if (!isa<FloatType>(a.type))
+    return max(a, b);
+  Builder &builder = *a.builder;
+  return builder.wrap(
+      a.type,
+      builder.emit("arith.maximumf", {builder.valueOf(a), builder.valueOf(b)},
+                   a.type, "fastmath",
+                   arith::FastMathFlagsAttr::get(a.type.getContext(),
+                                                 arith::FastMathFlags::nsz)));
+}
+
 Scalar select(Scalar condition, Operand yes, Operand no) {
   Builder &b = *condition.builder;
   refuseUnless(isBool(condition.type),

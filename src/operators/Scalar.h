@@ -88,6 +88,8 @@ using At = ArrayRef<Scalar>;
 /// Two literals give an `i64`.
 Scalar select(Scalar condition, Operand yes, Operand no);
 Scalar clamp(Scalar x, Operand low, Operand high);
+/// As `max`, but cheaper: of two zeros it may give either.
+Scalar eitherMax(Scalar a, Scalar b);
 Scalar abs(Scalar x);
 Scalar isNan(Scalar x);
 /// The remainder that has the sign of the divisor.

@@ -71,21 +71,67 @@ Tensor firstInOrder(Builder &b, const Index &count, const Index &wanted,
                   })[0];
 }
 
+/// Integers, the first in order the largest. Of floats, NaN is above all
+/// numbers, the zeros are equal, and the integers' extremes do not occur.
+Tensor keysOf(Builder &b, const Tensor &values, bool largestFirst) {
+  if (!isa<FloatType>(values.element))
+    return largestFirst ? values : map(b, values, [&](Scalar x) {
+      return x ^ (b.lowest(x.type) | b.highest(x.type));
+    });
+  Type type = values.element == b.f64 ? b.i64 : b.i32;
+  return map(b, values, [&](Scalar x) {
+    Scalar bits = x.wide().bitsAs(type), size = bits & b.highest(type);
+    Scalar key =
+        select(isNan(x), b.highest(type) - 1, select(bits < 0, -size, size));
+    return largestFirst ? key : -key;
+  });
+}
+
+/// A few are found one by one, each as the best of those after the last.
+Tensor firstByPasses(Builder &b, const Tensor &keys, const Index &wanted) {
+  Index rows = keys.shape[0], length = keys.shape[1];
+  Scalar end = b.integer(length).to(b.i32), none = b.lowest(keys.element);
+  Tensor found =
+      repeatAndStack(
+          b, wanted, {b.fill(rows, b.highest(keys.element)), b.fill(rows, end)},
+          [&](Scalar, Builder::Carried last) {
+            auto keyAt = [&](At row, At in) {
+              Scalar key = b.read(keys, {row[0], in[0]});
+              Scalar isLater = in[0].to(b.i32) > b.read(last[1], row);
+              return select(key < b.read(last[0], row) + isLater.to(key.type),
+                            key, none);
+            };
+            Tensor best = b.reduce(
+                b.fill(rows, none), length, [&](At row, At in, At running) {
+                  return Point{max(running[0], keyAt(row, in))};
+                })[0];
+            Tensor place = b.reduce(
+                b.fill(rows, end), length, [&](At row, At in, At running) {
+                  return Point{min(running[0], select(equal(keyAt(row, in),
+                                                            b.read(best, row)),
+                                                      in[0].to(b.i32), end))};
+                })[0];
+            return Tensors{best, place, place};
+          })
+          .back();
+  return convert(b, moveAxis(b, found, 0, 1), b.i64);
+}
+
 /// For short rows, counting what precedes each element is all vector work.
-Tensor firstByCounting(Builder &b, const Tensor &rows, const Index &wanted,
-                       function_ref<Scalar(Scalar, Scalar)> comesFirst) {
-  Tensor ranks = b.sum(b.fill(rows.shape, b.number(b.i32, 0)), rows.shape[1],
-                       [&](At at, At other) {
-                         Scalar own = b.read(rows, at),
-                                rival = b.read(rows, {at[0], other[0]});
-                         return (comesFirst(rival, own) |
-                                 ((other[0].to(b.i32) < at[1].to(b.i32)) &
-                                  !comesFirst(own, rival)))
-                             .to(b.i32);
-                       });
+Tensor firstByCounting(Builder &b, const Tensor &keys, const Index &wanted,
+                       bool lacksExtremes) {
+  Tensor ranks = b.sum(
+      b.fill(keys.shape, b.number(b.i32, 0)), keys.shape[1],
+      [&](At at, At other) {
+        Scalar own = b.read(keys, at), rival = b.read(keys, {at[0], other[0]});
+        Scalar isEarlier = other[0].to(b.i32) < at[1].to(b.i32);
+        return (lacksExtremes ? rival > own - isEarlier.to(own.type)
+                              : (rival > own) | (isEarlier & equal(rival, own)))
+            .to(b.i32);
+      });
   return convert(b,
-                 b.sum(b.fill({rows.shape[0], wanted}, b.number(b.i32, 0)),
-                       rows.shape[1],
+                 b.sum(b.fill({keys.shape[0], wanted}, b.number(b.i32, 0)),
+                       keys.shape[1],
                        [&](At at, At each) {
                          return select(equal(b.read(ranks, {at[0], each[0]}),
                                              at[1].to(b.i32)),
@@ -128,23 +174,24 @@ Tensor topPositions(Builder &b, const Tensor &x, int64_t axis,
     return argExtremum(b, x, axis, /*isMaximum=*/true, /*takesLast=*/false);
   Tensor last = moveAxis(b, x, axis, -1);
   Tensor rows = reshape(b, last, {product(last.shape.drop_back()), length});
-  auto comesFirst = [&](Scalar p, Scalar q) {
-    return largestFirst ? isBelow(q, p) : isBelow(p, q);
+  Tensor keys = keysOf(b, rows, largestFirst);
+  constexpr int64_t shortRow = 256, few = 8, longRow = 1024;
+  int64_t longest = length.bounds().high, most = count.bounds().high;
+  bool takesPasses = isa<FloatType>(x.element) && keys.element == b.i32 &&
+                     most <= few && longest > 6 * most && longest <= longRow;
+  bool counts =
+      longest <= std::min(shortRow, 16 * std::clamp<int64_t>(count.bounds().low,
+                                                             0, shortRow));
+  auto byHeap = [&](Scalar row, Builder::Carried) {
+    return Tensors{firstInOrder(b, length, count, [&](Scalar i, Scalar j) {
+      Scalar key = b.read(keys, {row, i});
+      return key > b.read(keys, {row, j});
+    })};
   };
-  constexpr int64_t shortRow = 128;
   Tensor found =
-      length.bounds().high <=
-              std::min(shortRow, 16 * std::clamp<int64_t>(count.bounds().low, 0,
-                                                          shortRow))
-          ? firstByCounting(b, rows, count, comesFirst)
-          : repeatAndStack(
-                b, rows.shape[0], {}, [&](Scalar row, Builder::Carried) {
-                  return Tensors{
-                      firstInOrder(b, length, count, [&](Scalar i, Scalar j) {
-                        Scalar p = b.read(rows, {row, i});
-                        return comesFirst(p, b.read(rows, {row, j}));
-                      })};
-                })[0];
+      takesPasses ? firstByPasses(b, keys, count)
+      : counts    ? firstByCounting(b, keys, count, isa<FloatType>(x.element))
+                  : repeatAndStack(b, rows.shape[0], {}, byHeap)[0];
   return moveAxis(b, reshape(b, found, joined(last.shape.drop_back(), count)),
                   -1, axis);
 }

@@ -173,11 +173,11 @@ Tensor maxPool(Builder &b, const Tensor &x, const Slides &slides) {
   Tensor pooled = x;
   for (const Slides &step : separated(slides)) {
     Windowed windowed(b, pooled, step, lowest);
-    pooled =
-        b.reduce(b.fill(windowed.shape, lowest), windowed.taps,
-                 [&](At at, At inner, At running) {
-                   return Point{max(running[0], windowed.read(b, at, inner))};
-                 })[0];
+    pooled = b.reduce(b.fill(windowed.shape, lowest), windowed.taps,
+                      [&](At at, At inner, At running) {
+                        return Point{
+                            eitherMax(running[0], windowed.read(b, at, inner))};
+                      })[0];
   }
   return pooled;
 }

@@ -47,9 +47,7 @@ void reshapeResult(Graph &graph, Stage &stage) {
 /// `outer`. That loop stays, with one trip.
 bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
   unsigned inner = stage.parallelLoops - 1;
-  const Tensor &result = graph.tensors[stage.result];
-  if (result.layout.strides != Layout::rowMajor(result.shape).strides ||
-      !stage.extents[inner].constant() || !stage.extents[outer].constant())
+  if (!stage.extents[inner].constant() || !stage.extents[outer].constant())
     return false;
   Stage joined = stage;
   joined.extents[inner] = stage.extents[inner] * stage.extents[outer];
@@ -76,20 +74,34 @@ bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
   return true;
 }
 
+/// The loops that the stage's reads divide, each with its divisor.
+SmallVector<std::pair<unsigned, int64_t>> dividedLoops(const Stage &stage) {
+  SmallVector<std::pair<unsigned, int64_t>> divided;
+  for (Expr read : stage.reads())
+    for (const Index &index : read->indices)
+      forEachDivision(index, [&](const Index &dividend, const Index &divisor) {
+        if (dividend.asVariable().value_or(-1) >= 0 && divisor.constant())
+          divided.emplace_back(*dividend.asVariable(), *divisor.constant());
+      });
+  return divided;
+}
+
+/// Whether a result may take another shape: its memory is dense, and nothing in
+/// the graph reads it.
+bool isFreeOutput(const Graph &graph, TensorId id,
+                  ArrayRef<SmallVector<unsigned, 2>> readers) {
+  const Tensor &result = graph.tensors[id];
+  return result.role == Tensor::Output && readers[id].empty() &&
+         (!result.overwrites || readers[*result.overwrites].empty()) &&
+         result.layout.strides == Layout::rowMajor(result.shape).strides;
+}
+
 class Splitter {
 public:
   explicit Splitter(Graph &graph) : graph(graph), readers(graph.readers()) {}
 
   bool splitOne(Stage &stage) {
-    SmallVector<std::pair<unsigned, int64_t>> divided;
-    for (Expr read : stage.reads())
-      for (const Index &index : read->indices)
-        forEachDivision(index, [&](const Index &dividend,
-                                   const Index &divisor) {
-          if (dividend.asVariable().value_or(-1) >= 0 && divisor.constant())
-            divided.emplace_back(*dividend.asVariable(), *divisor.constant());
-        });
-    for (auto [loop, inner] : divided)
+    for (auto [loop, inner] : dividedLoops(stage))
       if (canSplit(stage, loop, inner)) {
         split(stage, loop, inner);
         return true;
@@ -158,14 +170,35 @@ void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner) {
   splitLoop(graph, stage, loop, inner);
 }
 
+bool splitOutput(Graph &graph, Stage &stage,
+                 ArrayRef<SmallVector<unsigned, 2>> readers,
+                 function_ref<bool(Stage &)> accept) {
+  if (!isFreeOutput(graph, stage.result, readers) || stage.reduces() ||
+      stage.storesWindow())
+    return false;
+  Stage split = stage;
+  while (split.extents.size() < maxLoops) {
+    auto divided = dividedLoops(split);
+    if (divided.empty())
+      break;
+    auto [loop, inner] = divided.front();
+    if (mod(split.extents[loop], inner) != 0 || split.extents[loop] == 0)
+      return false;
+    splitLoop(graph, split, loop, inner);
+  }
+  if (split.extents.size() == stage.extents.size() || !accept(split))
+    return false;
+  stage = split;
+  reshapeResult(graph, stage);
+  return true;
+}
+
 void joinPixels(Graph &graph) {
   auto readers = graph.readers();
   for (Stage &stage : graph.stages) {
     std::optional<Contraction> product = matchContraction(stage);
-    const Tensor &result = graph.tensors[stage.result];
-    if (!product || result.role != Tensor::Output ||
-        (result.overwrites && !readers[*result.overwrites].empty()) ||
-        !readers[stage.result].empty() || stage.storesWindow() ||
+    if (!product || !isFreeOutput(graph, stage.result, readers) ||
+        stage.storesWindow() ||
         slidingLoad(stage, stage.accumulators[0].update))
       continue;
     for (int outer = int(stage.parallelLoops) - 2;

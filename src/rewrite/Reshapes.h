@@ -10,6 +10,12 @@ namespace tw {
 /// ops around it, and fuses with them.
 void splitReshapedLoops(Graph &graph);
 
+/// The same for an output's elementwise stage, if `accept` takes the result,
+/// which it may change. `readers` are the graph's.
+bool splitOutput(Graph &graph, Stage &stage,
+                 ArrayRef<SmallVector<unsigned, 2>> readers,
+                 function_ref<bool(Stage &)> accept);
+
 /// Makes two loops of a `loop` of the reduction, which `inner` divides.
 void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner);
 

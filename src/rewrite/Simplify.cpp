@@ -1,7 +1,9 @@
 #include "rewrite/Simplify.h"
 #include "graph/Reduction.h"
+#include "graph/Scan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "rewrite/Constants.h"
+#include "rewrite/Reshapes.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace tw {
@@ -181,14 +183,19 @@ void inlineStages(Graph &graph, auto order,
   removeDeadStages(graph);
 }
 
-/// Whether `consumer` reads every element of `producer` exactly once.
-bool isPermutation(const Stage &producer, const Stage &consumer, Expr read) {
+/// Whether `consumer` reads every element of `producer` exactly once. A scan
+/// may be read backwards, unless a saved schedule keeps the two apart.
+bool isPermutation(const Graph &graph, const Stage &producer,
+                   const Stage &consumer, Expr read) {
   SmallVector<bool> taken(consumer.extents.size());
-  for (auto [index, extent] :
-       llvm::zip_equal(read->indices, producer.parallelExtents())) {
+  for (auto [dimension, index, extent] :
+       llvm::enumerate(read->indices, producer.parallelExtents())) {
     if (extent == 1)
       continue;
     std::optional<int> loop = index.asVariable();
+    if (!loop && dimension == scanLoop(producer) &&
+        !graph.named.contains(consumer.name))
+      loop = (extent - 1 - index).asVariable();
     if (!loop || *loop < 0 || taken[*loop] || consumer.extents[*loop] != extent)
       return false;
     taken[*loop] = true;
@@ -201,7 +208,8 @@ bool isPermutation(const Stage &producer, const Stage &consumer, Expr read) {
 bool tryEpilogue(Graph &graph, const Stage &producer, Stage &consumer) {
   SmallVector<Expr> reads = readsOf(consumer, producer.result);
   if (consumer.reduces() || consumer.storesWindow() || reads.size() != 1 ||
-      !isPlainLoad(reads[0]) || !isPermutation(producer, consumer, reads[0]) ||
+      !isPlainLoad(reads[0]) ||
+      !isPermutation(graph, producer, consumer, reads[0]) ||
       nodesOf({consumer.stores[0].value, producer.stores[0].value}).size() >
           maxEpilogueNodes)
     return false;
@@ -275,11 +283,18 @@ void inlineProducers(Graph &graph) {
 
 void fuseEpilogues(Graph &graph) {
   auto readers = graph.readers();
+  auto fuses = [&](const Stage &producer, Stage &consumer) {
+    auto fuse = [&](Stage &stage) {
+      return tryEpilogue(graph, producer, stage);
+    };
+    return fuse(consumer) || (!graph.named.contains(consumer.name) &&
+                              splitOutput(graph, consumer, readers, fuse));
+  };
   for (const Stage &producer : llvm::reverse(graph.stages))
     if (producer.reduces() &&
         graph.tensors[producer.result].role == Tensor::Temporary &&
         readers[producer.result].size() == 1 &&
-        tryEpilogue(graph, producer, graph.stages[readers[producer.result][0]]))
+        fuses(producer, graph.stages[readers[producer.result][0]]))
       for (TensorId operand : producer.tensorsRead())
         llvm::replace(readers[operand],
                       unsigned(&producer - graph.stages.data()),

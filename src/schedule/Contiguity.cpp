@@ -18,6 +18,13 @@ Stride strideAlong(const Layout &layout, ArrayRef<Index> indices, unsigned loop,
   return step && *step == 1 ? Stride::Unit : Stride::Other;
 }
 
+bool hasCloseLanes(const Layout &layout, ArrayRef<Index> indices,
+                   unsigned loop) {
+  std::optional<Index> step = layout.address(indices).coefficientOf(loop);
+  int64_t stride = step ? step->constant().value_or(0) : 0;
+  return stride > 0 && stride <= longestCloseStride;
+}
+
 std::optional<unsigned> dimensionAlong(ArrayRef<Index> indices, unsigned loop) {
   std::optional<unsigned> found;
   for (auto [dimension, index] : llvm::enumerate(indices)) {
@@ -29,6 +36,12 @@ std::optional<unsigned> dimensionAlong(ArrayRef<Index> indices, unsigned loop) {
     found = dimension;
   }
   return found;
+}
+
+SmallVector<Index, 4> plainIndices(Expr gather) {
+  return llvm::map_to_vector<4>(gather->operands, [](Expr operand) {
+    return operand->kind == ExprNode::Position ? operand->indices[0] : 0;
+  });
 }
 
 bool storesVectors(const Stage &stage, unsigned loop) {

@@ -414,6 +414,9 @@ private:
            memory = 0, nearby = 0, stall = 0, hidden = 0;
     double panels = llvm::divideCeil(shape.columns, tile.width());
     double rowTiles = llvm::divideCeil(shape.rows, tile.rows);
+    bool sumsFarRows = !tile.columnOperand && !tile.dotLoop &&
+                       tile.rowLoops.empty() && shape.depth > costs.streams &&
+                       tile.vectorLoop < step.stage->parallelLoops;
 
     for (const Operand &operand : step.operands) {
       double element = operand.elementBytes,
@@ -428,6 +431,7 @@ private:
       bool walksNarrowly = isColumns ? !isPacked && shape.depth > costs.streams
                            : tile.transposes ? operand.isWritten != rowsOutside
                                              : !isRows && !rowsOutside;
+      walksNarrowly |= sumsFarRows && !operand.isWritten;
       if (walksNarrowly && !isPacked && shape.columns > tile.width())
         run = std::min(run, tile.width() * element);
       double first =

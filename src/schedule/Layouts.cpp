@@ -76,6 +76,11 @@ private:
       tile.reductionLoops = orderReduction(graph, stage, tile);
 
     std::optional<Stage> copy;
+    // A saved schedule that tiles the stage needs it to stay the root.
+    if (loop && lanes > 1 && !isHeavy &&
+        !(graph.tensors[stage.result].isPinned() &&
+          given.kernels.contains(stage.name)))
+      isHeavy = turnGathered(stage, *loop);
     const Tensor &result = graph.tensors[stage.result];
     if (result.role == Tensor::Part)
       layOutWhole(stage, loop);
@@ -221,7 +226,7 @@ private:
           });
       id = before->back().result;
       graph.rewrite(stage, [&](Expr, ExprNode &node) -> Expr {
-        if (node.kind == ExprNode::Load && node.id == source)
+        if (node.readsTensor() && node.id == source)
           node.id = id;
         return nullptr;
       });
@@ -257,6 +262,22 @@ private:
         break;
       }
     }
+  }
+
+  /// Whether the stage gathers whole vectors along `loop`, as it then does from
+  /// the channels of an image.
+  bool turnGathered(Stage &stage, unsigned loop) {
+    for (TensorId id : stage.tensorsRead())
+      if (std::optional<unsigned> dimension =
+              dimensionToTurn(graph, stage, id, loop))
+        transposeSource(stage, id, *dimension);
+    return llvm::any_of(stage.reads(), [&](Expr read) {
+      if (read->kind != ExprNode::Gather || read->operands.empty())
+        return false;
+      Expr last =
+          read->operands[graph.tensors[read->id].layout.axes.back().dimension];
+      return last->kind == ExprNode::Position && usesVariable(last, loop);
+    });
   }
 
   /// Keeps the factor that is broadcast close along the reduction, and keeps
@@ -336,12 +357,14 @@ private:
     if (!image || dotOf(stage) || usesVariable(image, *tile.vectorLoop) ||
         graph.typical(stage.extents[*tile.vectorLoop]) < manyChannels)
       return;
-    for (auto [dimension, index] : llvm::enumerate(image->indices))
-      if (int loop = index.asVariable().value_or(-1);
-          loop >= int(stage.parallelLoops) &&
+    for (unsigned loop :
+         llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()))
+      if (std::optional<unsigned> dimension =
+              dimensionAlong(image->indices, loop);
+          dimension && !slides(stage, image->indices[*dimension]) &&
           graph.typical(stage.extents[loop]) >= manyChannels &&
           strideOf(image, loop, tile.lanes) == Stride::Other)
-        return transposeSource(stage, image->id, dimension);
+        return transposeSource(stage, image->id, *dimension);
   }
 
   void prepareOperands(Stage &stage, RegisterTile &tile) {

@@ -37,12 +37,23 @@ int64_t vectorsIn(const Graph &graph, const Stage &stage,
   return llvm::divideCeil(std::max<int64_t>(trips, 1), tile.lanes);
 }
 
-std::optional<unsigned> innermostOther(const Stage &stage,
-                                       std::optional<unsigned> taken) {
-  for (unsigned loop = stage.parallelLoops; loop-- > 0;)
-    if (loop != taken && stage.extents[loop] != 1)
-      return loop;
-  return std::nullopt;
+/// The innermost other loop, or the only one along which a window slides.
+std::optional<unsigned> rowLoopFor(const Stage &stage, unsigned vectorLoop) {
+  SmallVector<unsigned> others, sliding;
+  Expr window = slidingLoad(stage, stage.accumulators[0].update);
+  for (unsigned loop : llvm::seq(stage.parallelLoops)) {
+    if (stage.extents[loop] == 1)
+      continue;
+    if (window && llvm::any_of(window->indices, [&](const Index &index) {
+          return index.uses(loop) && slides(stage, index);
+        }))
+      sliding.push_back(loop);
+    if (loop != vectorLoop)
+      others.push_back(loop);
+  }
+  if (sliding.size() == 1 && sliding[0] != vectorLoop)
+    return sliding[0];
+  return others.empty() ? std::nullopt : std::optional(others.back());
 }
 
 /// With the lanes along the sum, each load of either factor serves several dot
@@ -130,7 +141,7 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
       std::min<int64_t>(vectors, sharesLoads   ? 2
                                  : acrossLanes ? std::min<int64_t>(sums, 4)
                                                : sums);
-  std::optional<unsigned> rowLoop = innermostOther(stage, vectorLoop);
+  std::optional<unsigned> rowLoop = rowLoopFor(stage, *vectorLoop);
   if (rowLoop && (sharesLoads || tile.vectors < 3) && sums > 2) {
     tile.rowLoops = {*rowLoop};
     tile.rows = 4;
@@ -161,9 +172,14 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
         strideAlong(source, read->indices, *tile.vectorLoop, tile.lanes) !=
             Stride::Other)
       continue;
+    bool isScattered = !hasCloseLanes(source, read->indices, *tile.vectorLoop);
     for (unsigned loop : order)
-      if (loop != tile.vectorLoop && strideAlong(source, read->indices, loop,
-                                                 tile.lanes) == Stride::Unit) {
+      if (loop != tile.vectorLoop &&
+          (strideAlong(source, read->indices, loop, tile.lanes) ==
+               Stride::Unit ||
+           (isScattered && !tile.transposes && !read->isGuarded() &&
+            hasCloseLanes(source, read->indices, loop) &&
+            graph.typical(stage.extents[loop]) > 2))) {
         tile.rowLoops = {loop};
         tile.rows = tile.lanes;
         tile.transposes = true;

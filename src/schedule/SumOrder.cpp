@@ -9,7 +9,8 @@ bool isShortSum(const Stage &stage, const RegisterTile &tile, double terms) {
   if (tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops)
     terms /= tile.width();
   return !reduction || !reduction->isFloatSum() ||
-         terms <= stage.longestRun.value_or(tile.columnOperand ? 1152 : 288);
+         terms <= stage.longestRun.value_or(
+                      tile.columnOperand ? 1152 : longestPlainSum);
 }
 
 std::optional<int64_t> chunkOf(const Stage &stage, const RegisterTile &tile,

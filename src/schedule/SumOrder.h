@@ -6,6 +6,9 @@
 
 namespace tw {
 
+/// The most floats that are added one after another, outside products.
+constexpr int64_t longestPlainSum = 288;
+
 /// Whether a sum of this many `terms` per lane is added in one run.
 bool isShortSum(const Stage &stage, const RegisterTile &tile, double terms);
 

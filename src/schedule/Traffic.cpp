@@ -37,8 +37,9 @@ SmallVector<Stream, 0> streamsFor(const Setting &setting, const Kernel &kernel,
   };
   add(graph.stages[kernel.stages.back()].result, true);
   for (unsigned stage : kernel.stages)
-    for (TensorId id : graph.stages[stage].tensorsRead())
-      add(id, false);
+    for (Expr read : graph.stages[stage].reads())
+      if (read->kind == ExprNode::Load)
+        add(read->id, false);
   return streams;
 }
 

@@ -34,21 +34,29 @@ double contractionPenalty(const Graph &graph, const Stage &stage,
 }
 
 /// The share of a vector's lanes along `loop` that a gather fetches one by one.
-double lanesGathered(const Graph &graph, Expr gather, unsigned loop,
-                     int64_t lanes) {
-  // Positions within a row are often near enough for one permutation.
+double lanesGathered(const Graph &graph, const Stage &stage, Expr gather,
+                     unsigned loop, int64_t lanes) {
+  // A table of positions within a row is often near enough for one permutation.
   constexpr double withinRow = 0.5;
   const Layout &layout = graph.tensors[gather->id].layout;
-  SmallVector<Index, 4> indices;
   double share = 0;
-  for (auto [dimension, operand] : llvm::enumerate(gather->operands)) {
-    bool isPosition = operand->kind == ExprNode::Position;
-    if (!isPosition && usesVariable(operand, loop))
-      share = std::max(
-          share, dimension == layout.axes.back().dimension ? withinRow : 1);
-    indices.push_back(isPosition ? operand->indices[0] : 0);
-  }
-  return strideAlong(layout, indices, loop, lanes) == Stride::Other ? 1 : share;
+  for (auto [dimension, operand] : llvm::enumerate(gather->operands))
+    if (operand->kind != ExprNode::Position && usesVariable(operand, loop))
+      share = std::max(share, dimension == layout.axes.back().dimension &&
+                                      loopsUsed(stage, operand).size() == 1
+                                  ? withinRow
+                                  : 1);
+  return strideAlong(layout, plainIndices(gather), loop, lanes) == Stride::Other
+             ? 1
+             : share;
+}
+
+/// How many elements a copy of what `load` reads would have.
+double volumeRead(const Graph &graph, const Stage &stage, Expr load) {
+  double volume = 1;
+  for (unsigned loop : loopsUsed(stage, load))
+    volume *= graph.typical(stage.extents[loop]);
+  return std::min(volume, graph.typicalVolume(graph.tensors[load->id].shape));
 }
 
 double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
@@ -74,16 +82,20 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
               [&](unsigned sum) {
                 return typicalStride(graph, rows, sum) == 1;
               }))
-        cost += costs.copyPerElement *
-                graph.typicalVolume(graph.tensors[rows->id].shape) / 2;
+        cost += costs.copyPerElement * volumeRead(graph, stage, rows) / 2;
 
   bool isParallel = loop < stage.parallelLoops;
   SmallVector<TensorId> copied;
   for (Expr read : reads) {
     const Tensor &tensor = graph.tensors[read->id];
     if (read->kind == ExprNode::Gather) {
-      cost += outputs * costs.gatherPerLane *
-              lanesGathered(graph, read, loop, lanes);
+      if (!dimensionToTurn(graph, stage, read->id, loop)) {
+        cost += outputs * costs.gatherPerLane *
+                lanesGathered(graph, stage, read, loop, lanes);
+      } else if (!llvm::is_contained(copied, read->id)) {
+        copied.push_back(read->id);
+        cost += costs.copyPerElement * graph.typicalVolume(tensor.shape);
+      }
       continue;
     }
     if (strideAlong(tensor.layout, read->indices, loop, lanes) != Stride::Other)
@@ -96,8 +108,7 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
       cost += points * costs.gatherPerLane;
     } else if (!tensor.isKnown() && !llvm::is_contained(copied, read->id)) {
       copied.push_back(read->id);
-      cost += costs.copyPerElement *
-              std::min(points, graph.typicalVolume(tensor.shape));
+      cost += costs.copyPerElement * volumeRead(graph, stage, read);
     }
   }
   if (!isParallel)
@@ -116,14 +127,41 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
 
 } // namespace
 
+std::optional<unsigned> dimensionToTurn(const Graph &graph, const Stage &stage,
+                                        TensorId id, unsigned loop) {
+  const Tensor &tensor = graph.tensors[id];
+  std::optional<unsigned> found;
+  double reads = 0;
+  for (Expr read : stage.reads()) {
+    if (read->id != id)
+      continue;
+    if (read->kind != ExprNode::Gather ||
+        llvm::any_of(read->operands, [&](Expr operand) {
+          return operand->kind != ExprNode::Position &&
+                 usesVariable(operand, loop);
+        }))
+      return std::nullopt;
+    std::optional<unsigned> dimension =
+        dimensionAlong(plainIndices(read), loop);
+    if (!dimension || dimension != found.value_or(*dimension) ||
+        dimension == tensor.layout.axes.back().dimension)
+      return std::nullopt;
+    found = dimension;
+    reads += graph.typicalVolume(stage.extents);
+  }
+  return reads >= 2 * graph.typicalVolume(tensor.shape) && !stage.reduces() &&
+                 !stage.storesWindow()
+             ? found
+             : std::nullopt;
+}
+
 bool readsCloseLanes(const Graph &graph, const Stage &stage, Expr read,
                      unsigned loop) {
-  constexpr double longestStride = 4;
   return stage.reduces() && !matchContraction(stage) &&
          read->kind == ExprNode::Load && !read->isGuarded() &&
          loop < stage.parallelLoops && stage.extents[loop].constant() > 2 &&
          !dimensionAlong(read->indices, loop) &&
-         typicalStride(graph, read, loop) <= longestStride;
+         typicalStride(graph, read, loop) <= longestCloseStride;
 }
 
 int64_t lanesFor(const Graph &graph, const Stage &stage, const Target &target) {

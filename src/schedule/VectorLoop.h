@@ -19,4 +19,9 @@ std::optional<unsigned> chooseVectorLoop(const Graph &graph, const Stage &stage,
 bool readsCloseLanes(const Graph &graph, const Stage &stage, Expr read,
                      unsigned loop);
 
+/// Of a tensor that the stage gathers from several times over: the dimension
+/// that a copy should have innermost, so that lanes along `loop` lie together.
+std::optional<unsigned> dimensionToTurn(const Graph &graph, const Stage &stage,
+                                        TensorId id, unsigned loop);
+
 } // namespace tw

@@ -143,6 +143,41 @@ def test_taps_that_meet_only_padding(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_a_product_for_each_tap(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    axes = rng.choice([1, 2, 2, 3])
+    taps, dilations = rng.choice([3, 5][: 4 - axes], axes), rng.integers(1, 7, axes)
+    sides, groups = dilations + rng.integers(1, 9, axes), rng.choice([1, 1, 2])
+    pads = (taps // 2 * dilations).tolist() * 2
+    window = f"dilations={dilations.tolist()}, strides={rng.choice([1, 1, 2], axes).tolist()}, pads={pads}"
+    nodes = f"c = Conv<{window}, group={groups}>(x, w, b)\ny = Relu(c)"
+    channels, filters = rng.choice([3, 20]), groups * rng.choice([2, 16, 19])
+    image = f"float[{'n' if seed % 2 else 2}, {groups * channels}, {', '.join(map(str, sides))}] x"
+    model = build(image, nodes, w=floats(filters, channels, *taps), b=floats(filters))
+    assert "a product for each tap" in explain(model, tmp_path, "--winograd=taps")
+    feed = feed_for(model, {"n": 3})
+    found = tilewright.compile(model.SerializeToString(), winograd="taps")(*feed.values())
+    assert_same([found], reference(model).run(None, feed), 1e-5)
+
+
+def test_a_wide_dilation_skips_its_padding_unless_a_weight_is_infinite(tmp_path):
+    weights, nodes = floats(64, 64, 3, 3), "y = Conv<dilations=[12, 12], pads=[12, 12, 12, 12]>(x, w)"
+    model, saved = build("float[1, 64, 14, 14] x", nodes, w=weights), tmp_path / "schedule.mlir"
+    chosen = explain(model, tmp_path, "--cpu=x86-64-v3", "-o", saved)
+    assert "a product for each tap" in chosen
+    assert "a product for each tap" in explain(model, tmp_path, "--cpu=x86-64-v3", "--schedule", saved)
+    weights[0, 0, 0, 0] = np.inf
+    assert "each tap" not in explain(build("float[1, 64, 14, 14] x", nodes, w=weights), tmp_path, "--cpu=x86-64-v3")
+
+
+@pytest.mark.parametrize("size, stride", [(1, 1), (1, 2), (1, 3), (3, 2)])
+@pytest.mark.parametrize("groups", [1, 4])
+def test_strided_and_grouped_layers_between_the_caller_s_layouts(size, stride, groups):
+    nodes = f"c = Conv<strides=[{stride}, {stride}], group={groups}>(x, w)\ny = Relu(c)"
+    agrees(build("float[n, 72, 21, 35] x", nodes, w=floats(68, 72 // groups, size, size)), {"n": 1}, {"n": 3})
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_pooling_windows_large_and_apart(seed):
     rng = np.random.default_rng(seed)
     axes = int(rng.integers(2, 4))

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx_helpers import agrees, assert_same, build, floats, session, side_by_side, whole
+from onnx_helpers import agrees, assert_same, build, feed_for, floats, random, session, side_by_side, whole
 
 import tilewright
 
@@ -231,10 +231,39 @@ def test_random_numbers_follow_their_seed_and_distribution():
     assert (coins.mean(), classes.mean()) == pytest.approx((0.3, 0.8), abs=0.015)
 
 
-@pytest.mark.parametrize("length, count", [(56, 50), (300, 1), (300, 17), ("n", 5)])
+@pytest.mark.parametrize("length, count", [(56, 50), (300, 1), (300, 6), (300, 17), ("n", 5)])
 def test_top_elements_with_ties(length, count):
     nodes = "whole = Floor(x)\na, b = TopK(whole, k)\nc, d = TopK<largest=0>(whole, k)"
     agrees(build(f"float[3, {length}] x", nodes, "a, b, c, d", k=[count]), {"n": 5}, {"n": 40})
+
+
+@pytest.mark.parametrize("length, count", [(40, 40), (40, 6), (300, 12)])
+@pytest.mark.parametrize("element", ["float", "double", "float16"])
+def test_top_elements_put_nan_above_all_and_the_zeros_level(length, count, element):
+    nodes = "a, b = TopK(x, k)\nc, d = TopK<largest=0>(x, k)"
+    model = build(f"{element}[9, {length}] x", nodes, "b, d", k=[count])
+    values = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 6e-8, -6e-8, 1, -1])
+    x = np.stack([random.choice(values[first:][:4], length) for first in range(9)])
+    largest, least = session(model).run(None, feed_for(model, {"x": x}))
+    keys = np.nan_to_num(x, nan=3, posinf=2, neginf=-2)
+    np.testing.assert_array_equal(largest, np.argsort(-keys, kind="stable")[:, :count])
+    np.testing.assert_array_equal(least, np.argsort(keys, kind="stable")[:, :count])
+
+
+@pytest.mark.parametrize("element", ["int8", "uint8", "int64"])
+@pytest.mark.parametrize("length", [30, 300])
+def test_top_integers_reach_their_extremes(element, length):
+    x, limits = whole(element, 2, length), np.iinfo(element)
+    x[:, [3, 9, 4, 20]] = limits.min, limits.min, limits.max, limits.max
+    model = build(f"{element}[2, {length}] x", "a, b = TopK(x, k)\nc, d = TopK<largest=0>(x, k)", "b, d", k=[5])
+    largest, least = session(model).run(None, {"x": x})
+    np.testing.assert_array_equal(largest, np.argsort(~x, kind="stable")[:, :5])
+    np.testing.assert_array_equal(least, np.argsort(x, kind="stable")[:, :5])
+
+
+def test_local_responses_over_few_and_many_channels():
+    ops = [f"LRN<size={size}, alpha=0.3, beta={beta}>(x)" for size, beta in [(1, 0.5), (5, 0.75), (9, 0.6), (11, 0.75)]]
+    agrees(side_by_side("float[2, c, 5, 7] x", ops), {"c": 2}, {"c": 23})
 
 
 def test_the_top_element_is_the_first_of_the_top_two():

@@ -59,6 +59,19 @@ def test_running_sums(inputs):
     agrees(side_by_side(inputs, ops, one=1, two=2), *(dict(zip("nhw", size, strict=True)) for size in sizes))
 
 
+@pytest.mark.parametrize("shape", ["2,19,67,63", "1,301,5,7", "1,n,1,w"])
+def test_running_sums_down_long_rows(shape):
+    ops = [f"CumSum<exclusive={e}, reverse={r}>(x, one)" for e in (0, 1) for r in (0, 1)]
+    agrees(side_by_side(f"float[{shape}] x", ops, one=1), {"n": 10, "w": 8200}, {"n": 1, "w": 3}, {"n": 0, "w": 3})
+
+
+@pytest.mark.parametrize("shape", ["2,43,5,7", "n,43,h,7"])
+def test_many_channels_of_a_small_image_are_sampled_side_by_side(shape):
+    ops = ["GridSample(x, grid)", 'GridSample<mode="cubic">(x, grid)', 'Resize<mode="cubic">(x, , scales)']
+    model = side_by_side(f"float[{shape}] x, float[{shape[0]},6,5,2] grid", ops, scales=[1.0, 1.0, 1.5, 0.6])
+    agrees(model, {"n": 2, "h": 4})
+
+
 @pytest.mark.parametrize("shape", [(2, 500_000), (100_000, 16)])
 def test_a_long_running_sum_is_accurate_and_never_falls(shape):
     axis = int(np.argmax(shape))

@@ -195,13 +195,26 @@ Tensor normaliseLocally(Node &n) {
   int64_t size = n.integer("size");
   refuseUnless(size >= 1 && x.rank() >= 2,
                "its size or its input's rank is too small");
+  auto normalised = [&](Scalar v, Scalar total) {
+    Scalar base = n.real("bias", 1) + n.real("alpha", 1e-4) / size * total;
+    return (v.wide() / power(base, n.real("beta", 0.75))).to(v.type);
+  };
+  // In one pass, the roots hide the wait for memory.
+  constexpr int64_t fewTerms = 9;
+  if (size <= fewTerms)
+    return b.compute(x.shape, [&](At at) {
+      Scalar total = b.number(widened(x.element), 0);
+      for (int64_t step = -((size - 1) / 2); step <= size / 2; ++step) {
+        Scalar other = at[1] + step, near = clamp(other, 0, x.shape[1] - 1);
+        total = total + select(equal(near, other),
+                               squared(b.read(x, replaced(at, 1, near))), 0);
+      }
+      return normalised(b.read(x, at), total);
+    });
   Slides slides(x.rank() - 1);
   slides[0] = {size, 1, 1, (size - 1) / 2, size / 2};
   Tensor totals = sumPool(b, unsqueeze(b, map(b, x, squared), 0), slides);
-  return map(b, x, dropAxes(b, totals, 0), [&](Scalar v, Scalar total) {
-    Scalar base = n.real("bias", 1) + n.real("alpha", 1e-4) / size * total;
-    return (v.wide() / power(base, n.real("beta", 0.75))).to(v.type);
-  });
+  return map(b, x, dropAxes(b, totals, 0), normalised);
 }
 
 Tensor likelihoodLoss(Node &n, const Tensor &logs) {
