@@ -38,10 +38,15 @@ public:
 
     best.stages.assign(stages.begin(), stages.end());
     best.cycles = INFINITY;
+    // No single step leads from whole sums in small tiles to the opposite.
+    constexpr int64_t longSum = 1024;
+    if (tile.columnOperand && loops.back() >= root.parallelLoops &&
+        graph.typical(root.extents[loops.back()]) > longSum)
+      descend(loops, Start::ShortSums);
     // The columns' loop tries every depth, so that either operand can stay.
     for (size_t depth = outer + 1; depth-- > 0;) {
-      descend(loops, /*startSmall=*/false);
-      descend(loops, /*startSmall=*/true);
+      descend(loops, Start::Whole);
+      descend(loops, Start::SmallTiles);
       if (!hasColumns || depth == 0)
         break;
       std::swap(loops[depth], loops[depth - 1]);
@@ -53,6 +58,8 @@ public:
   }
 
 private:
+  enum class Start { Whole, SmallTiles, ShortSums };
+
   /// From the smallest to 0, which is the whole loop.
   SmallVector<int64_t> sizesFor(unsigned loop) const {
     if (root.attention == Stage::Mix && loop == root.keyLoop)
@@ -93,12 +100,15 @@ private:
   }
 
   /// Improves one loop's size at a time, until none improves.
-  void descend(ArrayRef<unsigned> loops, bool startSmall) {
+  void descend(ArrayRef<unsigned> loops, Start start) {
     Kernel current{best.stages, SmallVector<int64_t>(root.extents.size())};
     for (unsigned loop : loops)
       current.tileSizes[loop] =
-          startSmall && loop < root.parallelLoops
-              ? candidates[loop][candidates[loop].size() / 3]
+          start == (loop < root.parallelLoops ? Start::SmallTiles
+                                              : Start::ShortSums)
+              ? candidates[loop][start == Start::SmallTiles
+                                     ? candidates[loop].size() / 3
+                                     : 0]
               : candidates[loop].back();
     // Only the innermost elastic loop needs more than one at first.
     bool isInnermost = true;
