@@ -158,9 +158,14 @@ FailureOr<Unit> translate(ModuleOp module, const Target &target,
     // Otherwise some CPUs would split 512-bit vectors in two.
     function.addFnAttr("min-legal-vector-width",
                        std::to_string(8 * target.vectorBytes));
-    if (isKernel)
-      function.addFnAttr("prefer-vector-width",
-                         std::to_string(8 * target.vectorBytes));
+    if (!isKernel)
+      continue;
+    function.addFnAttr("prefer-vector-width",
+                       std::to_string(8 * target.vectorBytes));
+    // Otherwise LLVM spills wide vectors across cache lines, where a load has
+    // to wait for the store before it.
+    if (target.vectorBytes > 16)
+      function.addFnAttr("stackrealign");
   }
   return unit;
 }
