@@ -263,9 +263,22 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
   if (extent > 0 && extent <= 8 && tile.columnOperand &&
       !usesVariable(tile.columnOperand, walk.loops.back()))
     unrolled = *extent;
+  // Neighbouring rows read the same pixels at other taps, and a full tile has
+  // no register to keep them in.
+  bool wouldSpill = tile.columnOperand && tile.rowOperand &&
+                    llvm::any_of(tile.rowOperand->indices,
+                                 [&](const Index &index) {
+                                   return index.uses(walk.loops.back()) &&
+                                          slides(stage, index);
+                                 }) &&
+                    int64_t(points.size()) + tile.vectors + tile.rows >
+                        context.target.vectorRegisters;
   auto run = [&](const Index &first, int64_t length, Values carried) {
-    for (int64_t step = 0; step < length; ++step)
+    for (int64_t step = 0; step < length; ++step) {
+      if (step && wouldSpill)
+        e.forgetLoads();
       carried = update(placed(points, walk, first + step), carried);
+    }
     return carried;
   };
   Index runs = floorDiv(max(walk.extent, 0), unrolled);

@@ -208,4 +208,11 @@ void Emitter::fence() {
   scopes.back().readFloor = level();
 }
 
+void Emitter::forgetLoads() {
+  fence();
+  create<LLVM::InlineAsmOp>(TypeRange(), ValueRange(), "", "~{memory}",
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
 } // namespace tw

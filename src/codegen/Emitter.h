@@ -68,6 +68,8 @@ public:
   /// Memory changes here: nothing read so far stays valid, and no later read
   /// moves above this level.
   void fence();
+  /// Makes later reads, ours and LLVM's, load again what is already known.
+  void forgetLoads();
   /// The outermost level to which a read may move.
   unsigned outermostReadLevel() const { return scopes.back().readFloor; }
 
