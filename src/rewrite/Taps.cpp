@@ -31,11 +31,16 @@ Span outputsReached(const Convolution::Window &window, int64_t tap, int64_t low,
 
 /// Runs `stage` over `box` alone.
 void confine(Graph &graph, Stage &stage, const Box &box, Expr term) {
-  for (auto [extent, span] : llvm::zip_equal(stage.extents, box))
-    extent = span.size;
-  SmallVector<Index, 4> loops = stage.loops();
-  for (auto [loop, span] : llvm::zip_equal(loops, box))
-    loop = loop + span.offset;
+  stage.extents.clear();
+  SmallVector<Index, 4> loops;
+  for (auto [loop, span] : llvm::enumerate(box)) {
+    loops.push_back(span.offset);
+    // The taps' loops go, unless the sum has no other.
+    if (loop <= stage.parallelLoops || span.size != 1) {
+      stage.extents.push_back(span.size);
+      loops.back() = span.offset + stage.loop(stage.extents.size() - 1);
+    }
+  }
   stage.accumulators[0].update = graph.pool.op<arith::AddFOp>(
       {graph.pool.leaf(ExprNode::Accumulator, term->type, 0),
        graph.pool.atLoops(term, loops)});

@@ -304,8 +304,15 @@ private:
       int64_t size = own[axis.dimension];
       part.runBytes *=
           axis.count ? axis.count : llvm::divideCeil(size, axis.step);
-      if (!axis.count && size < operand.shapes[regime][axis.dimension])
-        break;
+      int64_t extent = operand.shapes[regime][axis.dimension];
+      if (axis.count || size >= extent)
+        continue;
+      // The prefetchers run on through a short gap, which costs only its bytes.
+      if (double gap =
+              part.runBytes * (extent - size) / std::max<int64_t>(size, 1);
+          gap > 0)
+        part.runBytes *= std::max(costs.runStartBytes / gap, 1.0);
+      break;
     }
     return part;
   }

@@ -69,6 +69,10 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
       points / trips * llvm::divideCeil(trips, lanes) * stage.stores.size();
   if (contraction)
     cost *= contractionPenalty(graph, stage, *contraction, loop);
+  // A register tile of one vector loads as often as it multiplies.
+  if (contraction && trips <= lanes && loop < stage.parallelLoops &&
+      !contraction->ownLoops[0].empty() && !contraction->ownLoops[1].empty())
+    cost *= 1.3;
   // The factor that is broadcast is turned to run along a long sum.
   for (int side : {0, 1})
     if (contraction && trips > 4 * lanes &&
@@ -108,7 +112,10 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
       cost += points * costs.gatherPerLane;
     } else if (!tensor.isKnown() && !llvm::is_contained(copied, read->id)) {
       copied.push_back(read->id);
-      cost += costs.copyPerElement * volumeRead(graph, stage, read);
+      // A window's padding copies the image in any case.
+      cost +=
+          costs.copyPerElement * volumeRead(graph, stage, read) /
+          (slides && !contraction && tensor.role == Tensor::Temporary ? 2 : 1);
     }
   }
   if (!isParallel)
