@@ -7,6 +7,9 @@
 
 namespace tw {
 
+/// On a kernel's module: its instructions are best left in the order given.
+constexpr StringLiteral keepsOrderAttribute = "tw.keeps_order";
+
 struct Code {
   ModuleOp host;
   std::vector<OwningOpRef<ModuleOp>> kernels;

@@ -1,7 +1,10 @@
 #include "codegen/Kernel.h"
+#include "codegen/Code.h"
 #include "codegen/Nest.h"
 #include "codegen/Runtime.h"
 #include "codegen/Scratch.h"
+#include "codegen/VectorMath.h"
+#include "graph/Reduction.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "schedule/KernelPlan.h"
@@ -163,6 +166,22 @@ private:
   std::optional<TensorId> shrinkage;
 };
 
+/// Long functions of several vectors are emitted side by side, to hide their
+/// latency. Short of registers, LLVM would put one after the other again.
+bool interleavesFunctions(const Graph &graph, const Schedule &schedule,
+                          const Kernel &kernel) {
+  bool found = false;
+  for (unsigned position : kernel.stages) {
+    const Stage &stage = graph.stages[position];
+    if (schedule.registerTiles[position].columnOperand ||
+        stage.storesWindow() ||
+        (stage.reduces() && slidingLoad(stage, stage.accumulators[0].update)))
+      return false;
+    found |= llvm::any_of(nodesOf(stage.stores[0].value), isLongFunction);
+  }
+  return found;
+}
+
 } // namespace
 
 EmittedKernel emitKernel(MLIRContext &context, Graph &graph,
@@ -177,6 +196,9 @@ EmittedKernel emitKernel(MLIRContext &context, Graph &graph,
       builder, builder.getUnknownLoc(), kernelFunctionName,
       builder.getFunctionType({pointer, pointer, i64, i64}, {}));
   KernelEmitter(function, graph, schedule, kernel, target, result).emit();
+  if (target.vectorRegisters < 32 &&
+      interleavesFunctions(graph, schedule, kernel))
+    result.module.get()->setAttr(keepsOrderAttribute, builder.getUnitAttr());
   return result;
 }
 

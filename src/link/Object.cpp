@@ -1,4 +1,5 @@
 #include "link/Object.h"
+#include "codegen/Code.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -108,15 +109,21 @@ void hideMasksFromFaults(llvm::Function &function,
 /// nothing: their addresses are already split by loop, and the CPU reorders.
 class KernelPasses : public llvm::legacy::PassManager {
 public:
+  explicit KernelPasses(bool keepsOrder) : keepsOrder(keepsOrder) {}
+
   void add(llvm::Pass *pass) override {
     if (llvm::is_contained({"Loop Strength Reduction",
                             "Canonicalize Freeze Instructions in Loops",
                             "Post RA top-down list latency scheduler"},
-                           pass->getPassName()))
+                           pass->getPassName()) ||
+        (keepsOrder && pass->getPassName() == "Machine Instruction Scheduler"))
       delete pass;
     else
       PassManager::add(pass);
   }
+
+private:
+  bool keepsOrder;
 };
 
 std::unique_ptr<llvm::Module> copyInto(llvm::LLVMContext &context,
@@ -134,6 +141,7 @@ FailureOr<Unit> translate(ModuleOp module, const Target &target,
                           bool isKernel) {
   Unit unit;
   unit.isKernel = isKernel;
+  unit.keepsOrder = module->hasAttr(keepsOrderAttribute);
   unit.context->setDiscardValueNames(true);
   unit.module = translateModuleToLLVMIR(module, *unit.context, "tilewright",
                                         /*disableVerification=*/true);
@@ -194,7 +202,9 @@ std::string generateJoinedCode(MutableArrayRef<Unit> units,
   if (form == CodeForm::Llvm) {
     stream << module;
   } else {
-    KernelPasses fewer;
+    KernelPasses fewer(llvm::all_of(units, [](const Unit &unit) {
+      return unit.keepsOrder || !unit.isKernel;
+    }));
     llvm::legacy::PassManager all,
         &passes = units.back().isKernel ? fewer : all;
     machine->addPassesToEmitFile(passes, stream, nullptr,

@@ -15,6 +15,8 @@ struct Unit {
   std::unique_ptr<llvm::Module> module;
   /// Kernels arrive vectorised and unrolled, and need few of LLVM's passes.
   bool isKernel = false;
+  /// Whether LLVM's scheduler is to leave its instructions alone.
+  bool keepsOrder = false;
 };
 
 /// `module` is in the LLVM dialect. Its symbols stay inside the library.
