@@ -21,9 +21,12 @@ Value emitExtremum(Emitter &e, Expr node, Value a, Value b) {
         isMaximum ? CmpFPredicate::OGT : CmpFPredicate::OLT, x, y);
     return e.create<BitcastOp>(bits, e.create<SelectOp>(wins, x, y));
   };
-  Value ordered = node->hint == ExprNode::EitherZero ? pick(a, b)
-                  : isMaximum ? Value(e.create<AndIOp>(pick(a, b), pick(b, a)))
-                              : Value(e.create<OrIOp>(pick(a, b), pick(b, a)));
+  // One of the two picks is any NaN, and further bits leave it one.
+  if (!isMaximum)
+    return e.create<BitcastOp>(type, e.create<OrIOp>(pick(a, b), pick(b, a)));
+  Value ordered = node->hint == ExprNode::EitherZero
+                      ? pick(a, b)
+                      : e.create<AndIOp>(pick(a, b), pick(b, a));
   Value nan =
       e.create<ExtSIOp>(bits, e.create<CmpFOp>(CmpFPredicate::UNO, a, b));
   return e.create<BitcastOp>(type, e.create<OrIOp>(ordered, nan));

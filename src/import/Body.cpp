@@ -114,7 +114,7 @@ private:
     ExprNode node{ExprNode::Op, type};
     if (!attributes.empty())
       node.attributes = attributes.getDictionary(op->getContext());
-    if (isa<arith::MaximumFOp, arith::MinimumFOp>(op) &&
+    if (isa<arith::MaximumFOp>(op) &&
         bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op)
                                .getFastMathFlagsAttr()
                                .getValue(),

@@ -29,7 +29,7 @@ struct Parting {
 };
 
 Scalar identityOf(Builder &b, Reduction kind, Type type) {
-  return kind == Reduction::Max || kind == Reduction::Peak ? b.lowest(type)
+  return kind == Reduction::Max   ? b.lowest(type)
          : kind == Reduction::Min ? b.highest(type)
                                   : b.number(type, kind == Reduction::Product);
 }
@@ -40,7 +40,6 @@ Scalar combine(Reduction kind, Scalar a, Scalar b) {
   return kind == Reduction::Sum       ? a + b
          : kind == Reduction::Product ? a * b
          : kind == Reduction::Max     ? max(a, b)
-         : kind == Reduction::Peak    ? eitherMax(a, b)
                                       : min(a, b);
 }
 
@@ -49,8 +48,10 @@ Tensor reduceAxes(Builder &b, const Tensor &x, ArrayRef<int64_t> axes,
   Parting parting(x, axes);
   Tensor init = b.fill(parting.kept, identityOf(b, kind, widened(x.element)));
   Tensors result = b.reduce(init, parting.over, [&](At at, At in, At running) {
-    return Point{
-        combine(kind, running[0], b.read(x, parting.merge(at, in)).wide())};
+    Scalar v = b.read(x, parting.merge(at, in)).wide();
+    // No framework says which of two zeros is a row's largest.
+    return Point{kind == Reduction::Max ? eitherMax(running[0], v)
+                                        : combine(kind, running[0], v)};
   });
   return reshape(b, result[0], parting.withOnes);
 }
@@ -76,7 +77,7 @@ Tensor mean(Builder &b, const Tensor &x, ArrayRef<int64_t> axes) {
 
 Tensor logSumExp(Builder &b, const Tensor &x, ArrayRef<int64_t> axes) {
   // An infinite peak would turn its own term into a NaN.
-  Tensor peak = map(b, reduceAxes(b, x, axes, Reduction::Peak),
+  Tensor peak = map(b, reduceAxes(b, x, axes, Reduction::Max),
                     [](Scalar v) { return select(abs(v) < INFINITY, v, 0); });
   Tensor powers =
       map(b, x, peak, [](Scalar v, Scalar top) { return exp(v.wide() - top); });
@@ -91,7 +92,7 @@ Tensor argExtremum(Builder &b, const Tensor &x, int64_t axis, bool isMaximum,
                   "an empty axis has no extremum");
   // Two plain reductions vectorise, and one that carries a pair does not.
   Tensor best =
-      reduceAxes(b, x, axis, isMaximum ? Reduction::Peak : Reduction::Min);
+      reduceAxes(b, x, axis, isMaximum ? Reduction::Max : Reduction::Min);
   // With 32 bits, a vector holds as many positions as elements.
   Type position =
       b.extents.provesAtMost(x.extent(axis), INT32_MAX) ? b.i32 : b.i64;
@@ -125,7 +126,7 @@ Tensor softmax(Builder &b, const Tensor &x, int64_t axis) {
 }
 
 Tensor logSoftmax(Builder &b, const Tensor &x, int64_t axis) {
-  Tensor peak = reduceAxes(b, x, axis, Reduction::Peak);
+  Tensor peak = reduceAxes(b, x, axis, Reduction::Max);
   Tensor powers =
       map(b, x, peak, [](Scalar v, Scalar top) { return exp(v.wide() - top); });
   // The peak's own 1 is summed apart, as it would round away small terms.

@@ -5,8 +5,7 @@
 
 namespace tw::ops {
 
-/// A `Peak` is a maximum for which either zero will do.
-enum class Reduction { Sum, Product, Max, Min, Peak };
+enum class Reduction { Sum, Product, Max, Min };
 
 Scalar combine(Reduction kind, Scalar a, Scalar b);
 

@@ -300,20 +300,21 @@ private:
     const Layout &layout = graph.tensors[operand.tensor].layout;
     if (operand.isScratch || (layout.isBlocked() && !splitsReduction()))
       return {part.bytes, part.bytes};
+    // The prefetchers run on through a short gap, which costs only its bytes.
+    double touched = operand.elementBytes, spanned = touched, starts = 0;
     for (const Axis &axis : llvm::reverse(layout.axes)) {
-      int64_t size = own[axis.dimension];
-      part.runBytes *=
-          axis.count ? axis.count : llvm::divideCeil(size, axis.step);
-      int64_t extent = operand.shapes[regime][axis.dimension];
-      if (axis.count || size >= extent)
-        continue;
-      // The prefetchers run on through a short gap, which costs only its bytes.
-      if (double gap =
-              part.runBytes * (extent - size) / std::max<int64_t>(size, 1);
-          gap > 0)
-        part.runBytes *= std::max(costs.runStartBytes / gap, 1.0);
-      break;
+      int64_t size = own[axis.dimension],
+              extent = operand.shapes[regime][axis.dimension];
+      touched *= axis.count ? axis.count : llvm::divideCeil(size, axis.step);
+      double gap = axis.count ? 0
+                              : spanned * std::max<int64_t>(extent - size, 0) /
+                                    axis.step;
+      spanned *= axis.count ? axis.count : llvm::divideCeil(extent, axis.step);
+      if (gap >= costs.runStartBytes)
+        break;
+      starts += gap / costs.runStartBytes / std::max(touched, 1.0);
     }
+    part.runBytes = 1 / (starts + 1 / std::max(touched, 1.0));
     return part;
   }
 

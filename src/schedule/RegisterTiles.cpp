@@ -37,6 +37,29 @@ int64_t vectorsIn(const Graph &graph, const Stage &stage,
   return llvm::divideCeil(std::max<int64_t>(trips, 1), tile.lanes);
 }
 
+/// The trips of the vector loop, times those of the loops around it that go on
+/// where it ends in every load.
+int64_t tripsInOneRun(const Graph &graph, const Stage &stage, unsigned loop) {
+  int64_t trips = graph.typical(stage.extents[loop]);
+  if (loop + 1 != stage.parallelLoops)
+    return trips;
+  SmallVector<Expr> reads = stage.reads();
+  for (unsigned outer = loop;
+       outer-- > 0 && stage.extents[outer + 1].constant();) {
+    auto goesOn = [&](Expr read) {
+      if (read->kind != ExprNode::Load || read->isGuarded())
+        return false;
+      Index address = graph.tensors[read->id].layout.address(read->indices);
+      std::optional<Index> step = address.coefficientOf(loop);
+      return step && address.coefficientOf(outer) == *step * trips;
+    };
+    if (stage.extents[outer] != 1 && !llvm::all_of(reads, goesOn))
+      break;
+    trips *= graph.typical(stage.extents[outer]);
+  }
+  return trips;
+}
+
 /// The innermost other loop, or the only one along which a window slides.
 std::optional<unsigned> rowLoopFor(const Stage &stage, unsigned vectorLoop) {
   SmallVector<unsigned> others, sliding;
@@ -135,7 +158,9 @@ RegisterTile shapeReduction(const Graph &graph, const Stage &stage,
                      : 8;
   bool sharesLoads = slidingLoad(stage, update) ||
                      (contraction && *vectorLoop >= stage.parallelLoops);
-  int64_t vectors = vectorsIn(graph, stage, tile);
+  int64_t vectors = llvm::divideCeil(
+      std::max<int64_t>(tripsInOneRun(graph, stage, *vectorLoop), 1),
+      tile.lanes);
   bool acrossLanes = *vectorLoop >= stage.parallelLoops;
   tile.vectors =
       std::min<int64_t>(vectors, sharesLoads   ? 2

@@ -12,12 +12,12 @@ using std::numbers::ln2, std::numbers::log2e;
 constexpr double expTail[] = {0.499992307, 0.166671151, 0.0418902744,
                               0.00831250822};
 // f(x) / x as a ratio of polynomials in x^2, up to where f rounds to 1: 2e-8.
-constexpr double tanhLimit = 9.02;
+constexpr double tanhLimit = 12;
 constexpr double tanhAbove[] = {1, 0.133797196, 0.00349403647, 2.05835105e-05,
                                 1.33191084e-08};
 constexpr double tanhBelow[] = {1, 0.467130348, 0.0258710806, 0.000328309587,
                                 7.76203523e-07};
-constexpr double erfLimit = 3.92;
+constexpr double erfLimit = 5;
 constexpr double erfAbove[] = {1.12837915,    0.190406956,    0.0527487925,
                                0.00376563919, 0.000284883434, 2.05008625e-06};
 constexpr double erfBelow[] = {1,           0.502076512,   0.114109318,
@@ -83,13 +83,14 @@ Real unlessTiny(Real x, Real value) {
   return select(abs(x) < x.format->rounding, x, value);
 }
 
-/// An odd function that levels off at 1.
+/// An odd function that levels off at 1. At `limit` the ratio has passed that,
+/// however it rounds.
 Real sigmoidal(Real x, double limit, ArrayRef<double> above,
                ArrayRef<double> below) {
+  x = atMost(atLeast(x, -limit), limit);
   Real square = x * x;
   Real ratio = x * polynomial(square, above) / polynomial(square, below);
-  return select(square >= limit * limit, withSignOf(1, x),
-                atMost(atLeast(ratio, -1), 1));
+  return atMost(atLeast(ratio, -1), 1);
 }
 
 /// erfc(x) for `low <= x <= high`. What is left without exp(-x^2) falls like
