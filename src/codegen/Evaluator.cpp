@@ -25,14 +25,11 @@ Expr narrowedPosition(Expr node) {
   return node->kind == ExprNode::Position ? node : nullptr;
 }
 
-/// The predicate, where `node` compares two positions as signed numbers whose
-/// difference cannot overflow.
+/// The signed predicate by which `node` compares two positions. They must not
+/// be negative, so that their difference cannot overflow.
 std::optional<arith::CmpIPredicate> orderOfPositions(Expr node) {
   if (!node->is<arith::CmpIOp>() || !llvm::all_of(node->operands, [](Expr x) {
-        constexpr int64_t far = int64_t(1) << 60;
-        return x->kind == ExprNode::Position &&
-               x->indices[0].constantPart() < far &&
-               x->indices[0].constantPart() > -far;
+        return x->kind == ExprNode::Position && x->indices[0].bounds().low >= 0;
       }))
     return std::nullopt;
   arith::CmpIPredicate predicate =

@@ -132,7 +132,8 @@ private:
 
   /// A few steps at a time along the rows, with the states kept on the stack.
   void runInStrips(const Point &point) {
-    constexpr int64_t widest = 4096;
+    int64_t widest = llvm::alignTo(
+        std::min<int64_t>(columns.extent.bounds().high, 4096), registers.lanes);
     Value states = e.at(0, [&] {
       return e.create<LLVM::AllocaOp>(e.pointerType(), e.builder.getI64Type(),
                                       e.integer(widest),

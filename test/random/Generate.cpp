@@ -17,7 +17,7 @@ Case generate(Choices &choose, bool scheduleOnly) {
   options.threads = choose.among({1, 2, 3});
   options.winograd =
       choose.among({"auto", "auto", "off", "F_2_3", "F_4_3", "F_4_3", "F_6_3",
-                    "F_2_5", "F_4_5", "F_3_2_split", "F_2x4_3_split"});
+                    "F_2_5", "F_4_5", "F_3_2_split", "F_2x4_3_split", "taps"});
   // Winograd's algorithm spreads a NaN or an infinity over its tile.
   if (writer.specials)
     options.winograd = "off";

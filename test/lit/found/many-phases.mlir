@@ -1,7 +1,8 @@
 // A transposed convolution of a long stride multiplies none of its zeros.
 // RUN: tilewright check %s --tolerance 1e-5
 // RUN: tilewright explain %s --winograd off --cpu x86-64-v3 --threads 1 | FileCheck %s
-// CHECK: tile 1x6x3x3x5x4x3x2x8
+// CHECK: generic_1: tile {{.*}}x3x5x4x3x2x8 at
+// CHECK: 0.10 executed
 func.func @main(%image: tensor<1x5x3x8xf32>, %filter: tensor<9x4x8x3xf32>, %init: tensor<1x27x9x3xf32>) -> tensor<1x27x9x3xf32> {
   %zero = arith.constant 0.0 : f32
   %empty = tensor.empty() : tensor<1x35x12x8xf32>
