@@ -37,21 +37,6 @@ std::optional<std::string> versionOf(const std::string &path, size_t bytes) {
                        status.st_ctim.tv_nsec, status.st_mtime);
 }
 
-/// As `digestOf` gives for all of them joined, which goes by the same chunks.
-std::string digestOfParts(StringRef first, ArrayRef<StringRef> others) {
-  constexpr size_t digestedAtOnce = 4 << 20;
-  std::string chunk, digests;
-  for (StringRef part : llvm::concat<const StringRef>(ArrayRef(first), others))
-    while (!part.empty()) {
-      if (chunk.size() == digestedAtOnce)
-        digests += digestOf(chunk), chunk.clear();
-      StringRef taken = part.take_front(digestedAtOnce - chunk.size());
-      chunk += taken;
-      part = part.drop_front(taken.size());
-    }
-  return digestOf(digests.empty() ? chunk : digests + digestOf(chunk));
-}
-
 std::string machineIdentity() {
   std::vector<std::string> parts;
   for (const auto &feature : llvm::sys::getHostCPUFeatures())

@@ -1,7 +1,6 @@
 #include "execute/SharedWeights.h"
+#include "support/Files.h"
 #include <mutex>
-#include <sys/mman.h>
-#include <unistd.h>
 
 namespace tw {
 namespace {
@@ -12,16 +11,8 @@ std::mutex guard;
 std::map<std::string, std::weak_ptr<const SharedBytes>> registry;
 
 /// The store that holds `bytes` lasts as long as any of its entries.
-void givePagesBack(StringRef bytes) {
-  uintptr_t page = sysconf(_SC_PAGESIZE);
-  uintptr_t first = llvm::alignTo(uintptr_t(bytes.begin()), page);
-  uintptr_t last = llvm::alignDown(uintptr_t(bytes.end()), page);
-  if (first < last)
-    madvise(reinterpret_cast<void *>(first), last - first, MADV_DONTNEED);
-}
-
 void release(const SharedBytes *entry) {
-  givePagesBack(entry->view);
+  releasePages(entry->view);
   delete entry;
 }
 
@@ -56,7 +47,7 @@ std::optional<SharedWeights> SharedWeights::adopt(const Image &image) {
     }
     StringRef own = image.weights.view.substr(entry.offset, entry.bytes);
     if (bytes) {
-      givePagesBack(own);
+      releasePages(own);
       continue;
     }
     bytes = {new SharedBytes(image.weights.slice(own)), release};

@@ -9,6 +9,15 @@
 namespace tw {
 namespace {
 
+constexpr size_t hashedAtOnce = 4 << 20;
+
+std::string hash(StringRef data) {
+  llvm::XXH128_hash_t sum =
+      llvm::xxh3_128bits(llvm::arrayRefFromStringRef(data));
+  return llvm::toHex(StringRef(reinterpret_cast<char *>(&sum), sizeof sum),
+                     /*LowerCase=*/true);
+}
+
 class Pages : public llvm::WritableMemoryBuffer {
 public:
   Pages(char *first, size_t bytes, StringRef name) : name(name) {
@@ -46,23 +55,29 @@ allocatePages(size_t bytes, StringRef name) {
 }
 
 std::string digestOf(StringRef bytes, const llvm::MemoryBuffer *file) {
-  constexpr size_t chunkBytes = 4 << 20;
-  auto hash = [](StringRef data) {
-    llvm::XXH128_hash_t sum =
-        llvm::xxh3_128bits(llvm::arrayRefFromStringRef(data));
-    return llvm::toHex(StringRef(reinterpret_cast<char *>(&sum), sizeof sum),
-                       /*LowerCase=*/true);
-  };
-  if (bytes.size() <= chunkBytes)
+  if (bytes.size() <= hashedAtOnce)
     return hash(bytes);
-  std::string chunks;
-  for (size_t first = 0; first < bytes.size(); first += chunkBytes) {
-    StringRef chunk = bytes.substr(first, chunkBytes);
-    chunks += hash(chunk);
+  std::string hashes;
+  for (size_t first = 0; first < bytes.size(); first += hashedAtOnce) {
+    StringRef chunk = bytes.substr(first, hashedAtOnce);
+    hashes += hash(chunk);
     if (file)
       releasePages(*file, chunk);
   }
-  return hash(chunks);
+  return hash(hashes);
+}
+
+std::string digestOfParts(StringRef first, ArrayRef<StringRef> others) {
+  std::string chunk, hashes;
+  for (StringRef part : llvm::concat<const StringRef>(ArrayRef(first), others))
+    while (!part.empty()) {
+      if (chunk.size() == hashedAtOnce)
+        hashes += hash(chunk), chunk.clear();
+      StringRef taken = part.take_front(hashedAtOnce - chunk.size());
+      chunk += taken;
+      part = part.drop_front(taken.size());
+    }
+  return hash(hashes.empty() ? chunk : hashes + hash(chunk));
 }
 
 } // namespace tw

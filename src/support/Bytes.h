@@ -29,5 +29,7 @@ allocatePages(size_t bytes, StringRef name = "");
 /// 32 hexadecimal digits that tell contents apart. `file` may be null, or the
 /// mapping that holds `bytes`, whose pages are released as they are passed.
 std::string digestOf(StringRef bytes, const llvm::MemoryBuffer *file = nullptr);
+/// The digest of all of them joined.
+std::string digestOfParts(StringRef first, ArrayRef<StringRef> others);
 
 } // namespace tw

@@ -100,14 +100,17 @@ Bytes readFile(StringRef path) {
   return std::move(*file);
 }
 
-void releasePages(const llvm::MemoryBuffer &file, StringRef part) {
-  if (file.getBufferKind() != llvm::MemoryBuffer::MemoryBuffer_MMap)
-    return;
+void releasePages(StringRef bytes) {
   uintptr_t page = sysconf(_SC_PAGESIZE);
-  uintptr_t first = llvm::alignTo(uintptr_t(part.begin()), page);
-  uintptr_t last = llvm::alignDown(uintptr_t(part.end()), page);
+  uintptr_t first = llvm::alignTo(uintptr_t(bytes.begin()), page);
+  uintptr_t last = llvm::alignDown(uintptr_t(bytes.end()), page);
   if (first < last)
     madvise(reinterpret_cast<void *>(first), last - first, MADV_DONTNEED);
+}
+
+void releasePages(const llvm::MemoryBuffer &file, StringRef part) {
+  if (file.getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    releasePages(part);
 }
 
 OutputFiles::~OutputFiles() {

@@ -17,8 +17,9 @@ inline StringRef displayName(StringRef path) {
 /// Errors give the cause without the path.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
 
-/// Lets the system drop the pages of `part`, where `file` is mapped. They are
-/// read again if they are used again.
+/// Lets the system drop the whole pages within `bytes`, which must be mapped.
+void releasePages(StringRef bytes);
+/// The same, where `file` is mapped. They are read again if they are used.
 void releasePages(const llvm::MemoryBuffer &file, StringRef part);
 
 /// Files that take their names only once all have been written in full.
