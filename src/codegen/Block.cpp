@@ -37,7 +37,7 @@ BlockEmitter::BlockEmitter(KernelContext &context, Evaluator &evaluator,
       acrossLanes(tile.vectorLoop && *tile.vectorLoop >= stage.parallelLoops),
       groupScale(tile.columnOperand ? groupScaleOf(stage) : nullptr) {}
 
-void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
+void BlockEmitter::emit(ArrayRef<Point> points, const Hooks &hooks) {
   if (stage.storesWindow()) {
     for (const Point &point : points)
       storeWindow(point);
@@ -47,11 +47,11 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
     return finish(points, {});
   if (!partial && !acrossLanes)
     return finish(points, reduce(llvm::to_vector(points), walks,
-                                 start(points, false), hook));
+                                 start(points, false), hooks));
 
   Values sums = partial && !acrossLanes && !partial->shrinkage
-                    ? continueSums(points, hook)
-                    : sumApart(points, hook);
+                    ? continueSums(points, hooks)
+                    : sumApart(points, hooks);
   if (!partial)
     return finish(points, sums);
   const Store &result = stage.stores[0];
@@ -66,11 +66,11 @@ void BlockEmitter::emit(ArrayRef<Point> points, RunHook hook) {
 }
 
 /// Adds in the order that the whole reduction would.
-Values BlockEmitter::continueSums(ArrayRef<Point> points, RunHook hook) {
+Values BlockEmitter::continueSums(ArrayRef<Point> points, const Hooks &hooks) {
   std::optional<int64_t> chunk = outermostChunk(stage, tile);
   if (!reduction->isFloatSum() ||
       (chunk && walks.front().extent.bounds().high <= *chunk))
-    return sumApart(points, hook);
+    return sumApart(points, hooks);
   Values sums = e.branch(
       partial->isFirst, [&] { return start(points, /*fromIdentity=*/false); },
       [&] {
@@ -81,14 +81,14 @@ Values BlockEmitter::continueSums(ArrayRef<Point> points, RunHook hook) {
                                     point.lanes);
         });
       });
-  return chunk ? reduceInChunks(points, walks, *chunk, sums, hook)
-               : reduce(llvm::to_vector(points), walks, sums, hook);
+  return chunk ? reduceInChunks(points, walks, *chunk, sums, hooks)
+               : reduce(llvm::to_vector(points), walks, sums, hooks);
 }
 
 /// Starts from nothing, and takes in the init or the earlier parts at the end.
-Values BlockEmitter::sumApart(ArrayRef<Point> points, RunHook hook) {
+Values BlockEmitter::sumApart(ArrayRef<Point> points, const Hooks &hooks) {
   Values sums =
-      reduce(llvm::to_vector(points), walks, start(points, true), hook);
+      reduce(llvm::to_vector(points), walks, start(points, true), hooks);
   if (acrossLanes) {
     Values totals;
     for (size_t row = 0; row < points.size(); ++row)
@@ -148,7 +148,7 @@ std::optional<int64_t> BlockEmitter::chunkFor(ArrayRef<Walk> remaining) const {
 
 Values BlockEmitter::reduceInChunks(ArrayRef<Point> points,
                                     ArrayRef<Walk> remaining, int64_t chunk,
-                                    Values sums, RunHook hook) {
+                                    Values sums, const Hooks &hooks) {
   const Walk &whole = remaining.front();
   return e.loop(ceilDiv(whole.extent, chunk), sums,
                 [&](const Index &number, Values totals) {
@@ -158,13 +158,13 @@ Values BlockEmitter::reduceInChunks(ArrayRef<Point> points,
                       chunk == 1 ? 1
                                  : min(chunk, whole.extent - number * chunk);
                   return combine(totals, reduce(llvm::to_vector(points), part,
-                                                start(points, true), hook));
+                                                start(points, true), hooks));
                 });
 }
 
 Values BlockEmitter::reduceGroupOfWords(ArrayRef<Point> points,
                                         ArrayRef<Walk> remaining, Values sums,
-                                        RunHook hook) {
+                                        const Hooks &hooks) {
   ExprPool &pool = context.graph.pool;
   Expr scale = groupScale, dot = dotOf(stage),
        real = reduction->term->operands[0];
@@ -183,7 +183,7 @@ Values BlockEmitter::reduceGroupOfWords(ArrayRef<Point> points,
   Value zero =
       evaluator.evaluate(pool.number(dot->type, 0), {tile.lanes, tile.lanes});
   Values parts = reduce(llvm::to_vector(points), remaining,
-                        Values(points.size(), zero), hook);
+                        Values(points.size(), zero), hooks);
   for (auto [point, part, sum] : llvm::zip_equal(points, parts, sums)) {
     SmallVector<Expr> factors =
         evaluator.instantiate({real, scale}, point, part);
@@ -197,9 +197,9 @@ Values BlockEmitter::reduceGroupOfWords(ArrayRef<Point> points,
 /// The terms that share a scale are summed without it.
 Values BlockEmitter::reduceGroup(ArrayRef<Point> points,
                                  ArrayRef<Walk> remaining, Values sums,
-                                 RunHook hook) {
+                                 const Hooks &hooks) {
   if (dotOf(stage))
-    return reduceGroupOfWords(points, remaining, sums, hook);
+    return reduceGroupOfWords(points, remaining, sums, hooks);
   Expr scale = groupScale;
   ExprNode unscaled = *reduction->term;
   for (Expr &factor : unscaled.operands)
@@ -209,7 +209,7 @@ Values BlockEmitter::reduceGroup(ArrayRef<Point> points,
   llvm::SaveAndRestore term(reduction->term,
                             context.graph.pool.intern(std::move(unscaled)));
   Values parts =
-      reduce(llvm::to_vector(points), remaining, start(points, true), hook);
+      reduce(llvm::to_vector(points), remaining, start(points, true), hooks);
   for (auto [point, part, sum] : llvm::zip_equal(points, parts, sums))
     sum = e.create<LLVM::FMulAddOp>(
         part,
@@ -219,27 +219,27 @@ Values BlockEmitter::reduceGroup(ArrayRef<Point> points,
 }
 
 Values BlockEmitter::reduce(SmallVector<Point> points, ArrayRef<Walk> remaining,
-                            Values sums, RunHook hook) {
+                            Values sums, const Hooks &hooks) {
   if (std::optional<int64_t> chunk = chunkFor(remaining))
-    return reduceInChunks(points, remaining, *chunk, sums, hook);
+    return reduceInChunks(points, remaining, *chunk, sums, hooks);
   if (groupScale && llvm::none_of(remaining, [&](const Walk &walk) {
         return llvm::any_of(walk.loops, [&](unsigned loop) {
           return usesVariable(groupScale, loop);
         });
       }))
-    return reduceGroup(points, remaining, sums, hook);
+    return reduceGroup(points, remaining, sums, hooks);
   const Walk &walk = remaining.front();
   if (remaining.size() == 1)
     return acrossLanes ? reduceAcrossLanes(points, walk, sums)
-                       : reduceInnermost(points, walk, sums, hook);
+                       : reduceInnermost(points, walk, sums, hooks);
   return e.loop(walk.extent, sums, [&](const Index &step, Values carried) {
     return reduce(placed(points, walk, step), remaining.drop_front(), carried,
-                  hook);
+                  hooks);
   });
 }
 
 Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
-                                     Values sums, RunHook hook) {
+                                     Values sums, const Hooks &hooks) {
   constexpr int64_t maxUnrolledNodes = 400;
   int64_t nodes = nodesOf(stage.accumulators[0].update).size() * points.size();
   std::optional<int64_t> extent = walk.extent.constant();
@@ -282,11 +282,22 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
     return carried;
   };
   Index runs = floorDiv(max(walk.extent, 0), unrolled);
-  sums = e.loop(runs, sums, [&](const Index &number, Values carried) {
-    if (hook)
-      hook(placed(points.front(), walk, number * unrolled).front(), unrolled);
-    return run(number * unrolled, unrolled, carried);
-  });
+  auto runBetween = [&](const Index &from, const Index &to, Values initial) {
+    return e.loop(to - from, initial, [&](const Index &step, Values carried) {
+      Index first = (from + step) * unrolled;
+      if (hooks.beforeRun)
+        hooks.beforeRun(placed(points.front(), walk, first).front(), unrolled);
+      return run(first, unrolled, carried);
+    });
+  };
+  if (hooks.parts)
+    sums = e.loop(hooks.parts, sums, [&](const Index &part, Values carried) {
+      hooks.beforePart(part);
+      return runBetween(floorDiv(runs * part, hooks.parts),
+                        floorDiv(runs * (part + 1), hooks.parts), carried);
+    });
+  else
+    sums = runBetween(0, runs, sums);
   Index rest = mod(max(walk.extent, 0), unrolled);
   if (std::optional<SmallVector<int64_t>> rests = valuesOf(rest);
       rests && rests->size() == 1)

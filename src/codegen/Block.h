@@ -18,9 +18,14 @@ struct Partial {
 
 class BlockEmitter {
 public:
-  /// Called before each unrolled run of the innermost loop, with the run's
-  /// first point and its length.
-  using RunHook = function_ref<void(const Point &, int64_t)>;
+  /// Work that goes between the steps of the innermost loop.
+  struct Hooks {
+    /// Called before each unrolled run, with its first point and its length.
+    function_ref<void(const Point &, int64_t)> beforeRun;
+    /// Called before each of `parts` even parts of the loop, with its number.
+    function_ref<void(const Index &)> beforePart;
+    int64_t parts;
+  };
 
   BlockEmitter(KernelContext &context, Evaluator &evaluator,
                const RegisterTile &tile, ArrayRef<Walk> reduction,
@@ -29,23 +34,23 @@ public:
   bool hasEveryHeight = false;
 
   /// `points` have their parallel loops set.
-  void emit(ArrayRef<Point> points, RunHook hook = nullptr);
+  void emit(ArrayRef<Point> points, const Hooks &hooks = {});
 
 private:
-  Values continueSums(ArrayRef<Point> points, RunHook hook);
-  Values sumApart(ArrayRef<Point> points, RunHook hook);
+  Values continueSums(ArrayRef<Point> points, const Hooks &hooks);
+  Values sumApart(ArrayRef<Point> points, const Hooks &hooks);
   Values withEarlierParts(ArrayRef<Point> points, Values sums);
   Values start(ArrayRef<Point> points, bool fromIdentity);
   Values reduce(SmallVector<Point> points, ArrayRef<Walk> walks, Values sums,
-                RunHook hook);
+                const Hooks &hooks);
   Values reduceInChunks(ArrayRef<Point> points, ArrayRef<Walk> walks,
-                        int64_t chunk, Values sums, RunHook hook);
+                        int64_t chunk, Values sums, const Hooks &hooks);
   Values reduceGroup(ArrayRef<Point> points, ArrayRef<Walk> walks, Values sums,
-                     RunHook hook);
+                     const Hooks &hooks);
   Values reduceGroupOfWords(ArrayRef<Point> points, ArrayRef<Walk> walks,
-                            Values sums, RunHook hook);
+                            Values sums, const Hooks &hooks);
   Values reduceInnermost(ArrayRef<Point> points, const Walk &walk, Values sums,
-                         RunHook hook);
+                         const Hooks &hooks);
   Values reduceAcrossLanes(ArrayRef<Point> points, const Walk &walk,
                            Values sums);
   std::optional<int64_t> chunkFor(ArrayRef<Walk> walks) const;

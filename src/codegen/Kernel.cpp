@@ -18,7 +18,9 @@ public:
                 const Kernel &kernel, const Target &target,
                 EmittedKernel &result)
       : graph(graph), schedule(schedule), kernel(kernel), result(result),
-        planned(planKernel(graph, kernel)), entry(*function.addEntryBlock()),
+        planned(planKernel(graph, kernel)),
+        scratch(planScratch(graph, target, schedule, kernel, planned)),
+        entry(*function.addEntryBlock()),
         e(entry, function.getLoc(),
           [this](int id) {
             return slot({Slot::Symbol, unsigned(-1 - id)},
@@ -46,9 +48,8 @@ public:
     for (const Index &extent :
          graph.stages[kernel.stages.back()].parallelExtents())
       result.tasks = result.tasks * min(extent, 1);
-    for (const Step &step : ArrayRef(planned.plan.steps).drop_back())
-      allocateScratch(step);
-    result.scratchBytes = planned.withSizes(result.scratchBytes);
+    allocateScratch();
+    result.scratchBytes = planned.withSizes(scratch.bytes);
 
     Index task = e.bind(entry.getArgument(2), {0, Bounds::infinity});
     Index previous = e.bind(entry.getArgument(3), {-1, Bounds::infinity});
@@ -93,29 +94,57 @@ private:
     return found->second;
   }
 
-  void allocateScratch(const Step &step) {
-    const Stage &stage = graph.stages[kernel.stages[step.node]];
-    const Tensor &tensor = graph.tensors[stage.result];
-    Buffer &buffer = buffers[stage.result];
-    // A running maximum or sum has the key as one more dimension.
-    Box written = planned.written(step);
-    for (const Span &span : ArrayRef(written).take_front(tensor.shape.size()))
-      buffer.origin.push_back(span.offset);
-    buffer.layout = scratchLayout(planned, step, tensor);
-    place(buffer, tensor);
-    if (stage.attention == Stage::Peak && isRunning(step)) {
+  void allocateScratch() {
+    auto place = [&](TensorId id, const Scratch::Tile &tile) {
+      buffers[id] = {e.pointer(entry.getArgument(1), tile.offset, 1),
+                     tile.layout, tile.origin};
+    };
+    for (auto [step, tile] : llvm::zip(planned.plan.steps, scratch.tiles)) {
+      const Stage &stage = graph.stages[kernel.stages[step.node]];
+      place(stage.result, tile);
+      if (stage.attention != Stage::Peak || !isRunning(step))
+        continue;
       // The factors by which each block of keys shrinks the sums so far.
-      shrinkage = graph.addTensor(tensor.element, tensor.shape);
-      place(buffers[*shrinkage] = buffer, tensor);
+      Tensor peaks = graph.tensors[stage.result];
+      shrinkage = graph.addTensor(peaks.element, peaks.shape);
+      Scratch::Tile factors = tile;
+      scratch.append(factors, peaks);
+      place(*shrinkage, factors);
     }
   }
 
-  void place(Buffer &buffer, const Tensor &tensor) {
-    buffer.base = e.pointer(entry.getArgument(1), result.scratchBytes, 1);
-    result.scratchBytes = result.scratchBytes +
-                          ceilDiv(buffer.layout.size * tensor.elementBytes(),
-                                  Target::cacheLineBytes) *
-                              Target::cacheLineBytes;
+  /// Fills the part of `tile` that lies around the image.
+  void emitBorder(const Frame &frame, Box tile) {
+    unsigned position = kernel.stages[frame.padding];
+    Stage border = graph.stages[position];
+    Expr load = border.stores[0].value;
+    border.stores[0].value = load->operands[0];
+    for (auto [loop, corner] : llvm::enumerate(frame.corner)) {
+      Span whole = tile[loop];
+      Index end = corner + graph.tensors[load->id].shape[loop];
+      bool isPadded = corner != 0 || end != border.extents[loop];
+      for (auto [from, to] : {std::pair(whole.offset, min(whole.end(), corner)),
+                              std::pair(max(whole.offset, end), whole.end())})
+        if (isPadded && !provablyAtMost(to, from)) {
+          tile[loop] = {from, max(to - from, 0)};
+          emitNest(context, border, schedule.registerTiles[position], tile,
+                   /*rowsOutside=*/true, std::nullopt, {});
+        }
+      tile[loop] = whole;
+    }
+  }
+
+  /// `stage`, reading what the skipped paddings would have copied.
+  Stage withoutSkipped(Stage stage) const {
+    for (unsigned node : scratch.skipped) {
+      const Stage &padding = graph.stages[kernel.stages[node]];
+      graph.rewrite(stage, [&](Expr, ExprNode &read) {
+        return read.kind == ExprNode::Load && read.id == padding.result
+                   ? graph.pool.atLoops(padding.stores[0].value, read.indices)
+                   : nullptr;
+      });
+    }
+    return stage;
   }
 
   /// Whether `step` does only a part of its reduction at a time.
@@ -141,16 +170,24 @@ private:
   void emitSteps(size_t depth, std::optional<Partial> partial = std::nullopt) {
     for (const Step &step : planned.plan.steps) {
       unsigned stage = kernel.stages[step.node];
-      if (step.depth != depth)
+      if (step.depth != depth || llvm::is_contained(scratch.skipped, step.node))
         continue;
+      const Frame *frame =
+          llvm::find_if(scratch.frames, [&](const Frame &each) {
+            return each.padding == step.node;
+          });
+      if (frame != scratch.frames.end()) {
+        emitBorder(*frame, step.tile);
+        continue;
+      }
       std::optional<Partial> own =
           stage == kernel.stages.back() || isRunning(step) ? partial
                                                            : std::nullopt;
       if (own)
         own->shrinkage = shrinkageOf(graph.stages[stage]);
-      emitNest(context, graph.stages[stage], schedule.registerTiles[stage],
-               step.tile, kernel.rowsOutside[step.node], own,
-               kernel.streams[step.node]);
+      emitNest(context, withoutSkipped(graph.stages[stage]),
+               schedule.registerTiles[stage], step.tile,
+               kernel.rowsOutside[step.node], own, kernel.streams[step.node]);
     }
   }
 
@@ -159,6 +196,7 @@ private:
   const Kernel &kernel;
   EmittedKernel &result;
   KernelPlan planned;
+  Scratch scratch;
   Block &entry;
   Emitter e;
   KernelContext context;

@@ -414,7 +414,7 @@ void Memory::store(const Buffer &buffer, ArrayRef<Index> indices, Value value,
                        e.builder.getZeroAttr(getElementTypeOrSelf(value)));
     e.create<LLVM::StoreOp>(e.create<arith::SelectOp>(mask(lanes), value, zero),
                             pointer, bytes);
-  } else if (active && target.vectorBytes < 64) {
+  } else if (active && !target.hasMaskRegisters()) {
     // Before AVX-512, masked stores are slower than a few narrow ones.
     e.create<LLVM::StoreOp>(
         shuffle(value, value, *active, [](int64_t lane) { return lane; }),

@@ -123,7 +123,7 @@ private:
       fill(rows, registers.rows);
     if (registers.transposes ||
         ((rows.loops.empty() || !registers.columnOperand) &&
-         !registers.dotLoop && !stage.storesWindow()))
+         !registers.dotLoop && (!stage.storesWindow() || stage.isAdded)))
       fill(columns, registers.width());
   }
 
@@ -302,9 +302,10 @@ void emitNest(KernelContext &context, const Stage &stage,
     return emit(stage, tile);
   forEachBlock(
       context, stage, registers.outerLoops, *loop, tile, [&](const Box &block) {
+        // In order, since a store's idle lanes may run on into the next part.
+        emitBetween(stage, block, *loop, 0, interior->first);
         emitBetween(interior->stage, block, *loop, interior->first,
                     interior->end);
-        emitBetween(stage, block, *loop, 0, interior->first);
         emitBetween(stage, block, *loop, max(interior->first, interior->end),
                     stage.extents[*loop]);
       });

@@ -44,6 +44,19 @@ void Prefetcher::prefetchEpilogue(ArrayRef<Point> points, size_t vectors) {
       prefetch(node->id, node->indices, points, vectors, false);
 }
 
+/// More requests at once than the core can keep under way would stall it, which
+/// matters where the sum is short.
+bool Prefetcher::spreadsEpilogue(size_t points) const {
+  int64_t tensors = isFarAway(context, stage.result);
+  for (Expr node : nodesOf(stage.stores[0].value))
+    tensors += node->kind == ExprNode::Load && isFarAway(context, node->id);
+  int64_t lines = tensors * points * registers.lanes *
+                  context.graph.tensors[stage.result].elementBytes() /
+                  Target::cacheLineBytes;
+  std::optional<int64_t> depth = reduction.front().extent.constant();
+  return reduction.size() == 1 && lines > 16 && depth >= 32 && depth <= 1024;
+}
+
 /// Fetches this tile of the output, and the next of each input.
 void Prefetcher::prefetchStreams(ArrayRef<Point> points, size_t vectors) {
   int64_t volume = 1;
@@ -134,6 +147,8 @@ void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
       blocks.constant()
           ? 1
           : llvm::divideCeil(lines, at.height == registers.rows ? 2 : 1);
+  // Two short panels leave the first cache room for the rows.
+  int locality = 3 * panel <= context.target.level1Bytes ? 3 : 2;
   Index share = floorDiv(panel, streams);
   Index ahead =
       weightAt(start) * bytes + panel + at.row * floorDiv(share, height);
@@ -146,7 +161,7 @@ void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
       evaluator.memory.prefetch(
           e.pointer(buffer.base,
                     ahead + stream * share + line * Target::cacheLineBytes, 1),
-          false, /*locality=*/2);
+          false, locality);
 }
 
 /// Short rows that follow each other are read side by side, in an order that
@@ -220,18 +235,28 @@ void Prefetcher::emitAround(BlockEmitter &block, ArrayRef<Point> points,
   Expr weights = registers.columnOperand;
   if (weights && at.height == 1 && (rows.loops.empty() || !panelStays) &&
       streamsFromMemory(weights->id))
-    return block.emit(points, [&](const Point &now, int64_t steps) {
-      prefetchAlongPanels(points, now, steps);
-    });
+    return block.emit(points, {[&](const Point &now, int64_t steps) {
+                        prefetchAlongPanels(points, now, steps);
+                      }});
   if (!weights || rows.loops.empty())
     return block.emit(points);
-  prefetchEpilogue(points, at.vectors.size());
   const Buffer &buffer = context.bufferOf(weights->id);
-  block.emit(points, [&](const Point &now, int64_t steps) {
+  auto beforeRun = [&](const Point &now, int64_t steps) {
     prefetchLaterRows(points.front(), now, steps, at);
     if (panelStays && !buffer.isScratch() && buffer.layout.isBlocked())
       prefetchNextPanel(points.front(), now, steps, at);
-  });
+  };
+  if (!spreadsEpilogue(points.size())) {
+    prefetchEpilogue(points, at.vectors.size());
+    return block.emit(points, {beforeRun});
+  }
+  auto beforePart = [&](const Index &part) {
+    SmallVector<Point> row(points.take_front(at.vectors.size()));
+    for (Point &point : row)
+      rows.place(point, at.row + part);
+    prefetchEpilogue(row, row.size());
+  };
+  block.emit(points, {beforeRun, beforePart, at.height});
 }
 
 } // namespace tw

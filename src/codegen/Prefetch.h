@@ -42,6 +42,7 @@ private:
   void prefetch(TensorId id, ArrayRef<Index> indices, ArrayRef<Point> points,
                 size_t vectors, bool isWrite, const Index &ahead = 0);
   void prefetchEpilogue(ArrayRef<Point> points, size_t vectors);
+  bool spreadsEpilogue(size_t points) const;
   void prefetchStreams(ArrayRef<Point> points, size_t vectors);
   void prefetchNextRow(ArrayRef<Point> points, size_t vectors);
   void prefetchPoints(const Point &point);

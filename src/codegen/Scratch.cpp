@@ -50,8 +50,6 @@ Index withBudget(const KernelPlan &planned, const Index &stride) {
   return stride == all * factor ? Index(planned.budget * factor) : stride;
 }
 
-} // namespace
-
 Layout scratchLayout(const KernelPlan &planned, const Step &step,
                      const Tensor &tensor) {
   const Node &node = planned.described.nodes[step.node];
@@ -83,6 +81,102 @@ Layout scratchLayout(const KernelPlan &planned, const Step &step,
   }
   layout.avoidAliasing(shape, tensor.elementBytes());
   return layout;
+}
+
+Index wholeLines(const Index &bytes) {
+  return ceilDiv(bytes, Target::cacheLineBytes) * Target::cacheLineBytes;
+}
+
+bool holds(const Overlay &overlay, ArrayRef<Step> steps) {
+  return llvm::all_of(overlay.products, [&](const Overlay::Product &product) {
+    const Step &step = steps[product.node];
+    return step.depth == steps[overlay.operand].depth &&
+           step.tile[0].offset == 0 && step.tile[0].size == product.slices;
+  });
+}
+
+bool holds(const Frame &frame, ArrayRef<Step> steps) {
+  const Step &image = steps[frame.image], &padding = steps[frame.padding];
+  return image.depth == padding.depth &&
+         llvm::all_of(llvm::seq(frame.corner.size()), [&](size_t loop) {
+           const Span &inner = image.tile[loop], &outer = padding.tile[loop];
+           return provablyAtMost(outer.offset,
+                                 inner.offset + frame.corner[loop]) &&
+                  provablyAtMost(inner.end() + frame.corner[loop], outer.end());
+         });
+}
+
+/// The operand starts late enough that each slice of a result ends before the
+/// slice that it is made from.
+void append(Scratch &scratch, const Overlay &overlay,
+            ArrayRef<const Tensor *> tensors) {
+  auto sliceBytes = [&](unsigned node) {
+    return scratch.tiles[node].layout.strides[0] *
+           tensors[node]->elementBytes();
+  };
+  Index start = scratch.bytes;
+  for (auto [node, firstSlice, slices] : overlay.products) {
+    for (int64_t slice : {int64_t(0), slices - 1})
+      start =
+          max(start, scratch.bytes + sliceBytes(node) * (slice + 1) -
+                         sliceBytes(overlay.operand) * (firstSlice + slice));
+    scratch.append(scratch.tiles[node], *tensors[node]);
+  }
+  Index end = std::exchange(scratch.bytes, wholeLines(start));
+  scratch.append(scratch.tiles[overlay.operand], *tensors[overlay.operand]);
+  scratch.bytes = max(scratch.bytes, end);
+}
+
+} // namespace
+
+void Scratch::append(Tile &tile, const Tensor &tensor) {
+  tile.offset = bytes;
+  bytes = bytes + wholeLines(tile.layout.size * tensor.elementBytes());
+}
+
+Scratch planScratch(const Graph &graph, const Target &target,
+                    const Schedule &schedule, const Kernel &kernel,
+                    const KernelPlan &planned) {
+  Scratch scratch;
+  ArrayRef<Step> steps = planned.plan.steps;
+  SmallVector<const Tensor *> tensors;
+  for (const Step &step : steps.drop_back()) {
+    const Tensor &tensor =
+        graph.tensors[graph.stages[kernel.stages[step.node]].result];
+    tensors.push_back(&tensor);
+    scratch.tiles.push_back({scratchLayout(planned, step, tensor)});
+    // A running maximum or sum has the key as one more dimension.
+    Box written = planned.written(step);
+    for (const Span &span : ArrayRef(written).take_front(tensor.shape.size()))
+      scratch.tiles.back().origin.push_back(span.offset);
+  }
+
+  SmallVector<bool> shares(tensors.size());
+  scratch.skipped = findSkippedPaddings(graph, target, kernel.stages);
+  for (unsigned node : scratch.skipped)
+    shares[node] = true;
+  for (const Overlay &overlay :
+       findOverlays(graph, schedule.registerTiles, kernel.stages))
+    if (holds(overlay, steps)) {
+      append(scratch, overlay, tensors);
+      shares[overlay.operand] = true;
+      for (const Overlay::Product &product : overlay.products)
+        shares[product.node] = true;
+    }
+  for (const Frame &frame : findFrames(graph, kernel.stages))
+    if (holds(frame, steps) && !std::exchange(shares[frame.image], true))
+      scratch.frames.push_back(frame);
+  for (auto [tile, tensor, isShared] :
+       llvm::zip_equal(scratch.tiles, tensors, shares))
+    if (!isShared)
+      scratch.append(tile, *tensor);
+  for (const Frame &frame : scratch.frames) {
+    Scratch::Tile &image = scratch.tiles[frame.image];
+    image = scratch.tiles[frame.padding];
+    for (auto [origin, corner] : llvm::zip_equal(image.origin, frame.corner))
+      origin = origin - corner;
+  }
+  return scratch;
 }
 
 } // namespace tw

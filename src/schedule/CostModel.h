@@ -33,6 +33,12 @@ private:
   /// The root's loops that something moves with.
   using LoopSet = uint64_t;
 
+  /// The variables of the root's tile along `loop`.
+  static int offsetVariable(unsigned loop) {
+    return firstTileVariable - 2 * loop;
+  }
+  static int sizeVariable(unsigned loop) { return offsetVariable(loop) - 1; }
+
   struct Operand {
     TensorId tensor;
     SmallVector<Index, 4> sizes;
@@ -54,8 +60,16 @@ private:
     LoopSet loops;
     SmallVector<Operand, 4> operands;
     double bodyCycles, finishCycles;
+    /// The step whose result this one's may overwrite.
+    std::optional<unsigned> overlaid;
+    /// It only fills the border around what an earlier step wrote.
+    bool isFrame = false;
+    /// Its reader does its work, and its result is not stored.
+    bool isSkipped = false;
   };
   class Estimate;
+
+  void noteSharedScratch(const Setting &setting, ArrayRef<unsigned> stages);
 
   const Graph &graph;
   const Target &target;

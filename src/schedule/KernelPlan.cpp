@@ -221,7 +221,8 @@ std::optional<unsigned> splittableLoop(const Graph &graph, const Stage &root,
   std::optional<Reduction> reduction = matchReduction(root);
   const Tensor &result = graph.tensors[root.result];
   if (!reduction || reduction->running->type != result.element ||
-      tile.reductionLoops.empty() || slidingLoad(root, reduction->term))
+      tile.reductionLoops.empty() ||
+      (!tile.columnOperand && slidingLoad(root, reduction->term)))
     return std::nullopt;
   for (Expr node : nodesOf(root.stores[0].value))
     if (node->readsTensor() && node->id == result.overwrites)

@@ -88,7 +88,12 @@ private:
         strideAlong(result.layout, stage.stores[0].indices, *loop, lanes) !=
             Stride::Unit) {
       copy = detachOutput(graph, stage);
-      stage.staysWithConsumer = true;
+      // Only a kernel's root can take a long sum in parts.
+      constexpr double longSum = 2048;
+      stage.staysWithConsumer =
+          graph.typicalVolume(
+              ArrayRef(stage.extents).drop_front(stage.parallelLoops)) <=
+          longSum;
     }
     if (loop && lanes > 1 && !graph.tensors[stage.result].isPinned())
       layOutResult(stage, *loop);

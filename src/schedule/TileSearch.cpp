@@ -41,7 +41,7 @@ public:
     // No single step leads from whole sums in small tiles to the opposite.
     constexpr int64_t longSum = 1024;
     if (tile.columnOperand && loops.back() >= root.parallelLoops &&
-        graph.typical(root.extents[loops.back()]) > longSum)
+        terms() > longSum)
       descend(loops, Start::ShortSums);
     // The columns' loop tries every depth, so that either operand can stay.
     for (size_t depth = outer + 1; depth-- > 0;) {
@@ -60,6 +60,11 @@ public:
 private:
   enum class Start { Whole, SmallTiles, ShortSums };
 
+  double terms() const {
+    return graph.typicalVolume(
+        ArrayRef(root.extents).drop_front(root.parallelLoops));
+  }
+
   /// From the smallest to 0, which is the whole loop.
   SmallVector<int64_t> sizesFor(unsigned loop) const {
     if (root.attention == Stage::Mix && loop == root.keyLoop)
@@ -70,10 +75,12 @@ private:
     int64_t extent = std::max<int64_t>(
         graph.typical(root.extents[loop], weights[Many] ? Many : Typical),
         isOpen ? 128 : 0);
+    // Short partial sums would round, and store, far more often.
+    constexpr double longStep = 256;
+    bool hasLongSteps = terms() >= longStep * graph.typical(root.extents[loop]);
+    int64_t least = loop < root.parallelLoops || hasLongSteps ? 1 : 8;
     std::set<int64_t> sizes;
     auto add = [&](int64_t size) {
-      // Short partial sums would round, and store, far more often.
-      int64_t least = loop >= root.parallelLoops ? 8 : 1;
       if (size >= least && (size < extent || !root.extents[loop].constant()))
         sizes.insert(size);
     };

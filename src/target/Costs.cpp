@@ -2,7 +2,8 @@
 
 namespace tw {
 
-// Zen 3's and Zen 5's were measured. The rest follow the makers' manuals.
+// Zen 3's and Zen 5's were measured, and the Xeons' on Ice Lake. Zen 4's follow
+// its maker's manual.
 Costs Costs::of(StringRef cpu) {
   Costs costs;
   if (cpu == "znver4") {
@@ -15,16 +16,19 @@ Costs Costs::of(StringRef cpu) {
     costs.bytesPerCycle = {48, 18, 6};
     costs.level3Margin = 4;
   } else if (llvm::is_contained({"skylake-avx512", "cascadelake", "cooperlake",
-                                 "icelake-server"},
+                                 "icelake-server", "sapphirerapids",
+                                 "emeraldrapids", "graniterapids", "x86-64-v4"},
                                 cpu)) {
+    // A Xeon's third cache is slow and its second fast, so large tiles that
+    // read the weights fewer times pay even where their scratch spills.
     costs.opsPerCycle = 2;
-    costs.bytesPerCycle = {32, 7, 4.5};
-  } else if (llvm::is_contained({"sapphirerapids", "emeraldrapids",
-                                 "graniterapids", "x86-64-v4"},
-                                cpu)) {
-    // The level also runs on Skylake and on Zen, and these lie between them.
-    costs.opsPerCycle = 2;
-    costs.bytesPerCycle = {40, 8, 4.5};
+    costs.tileSetUpCycles = 60;
+    costs.bytesPerCycle = {58, 8, 5};
+    costs.productExposure = 0.45;
+    costs.scratchStall = 0.27;
+    costs.prefetchedStall = 0.77;
+    costs.level2Exposure = 0.22;
+    costs.scratchCrowding = 0.04;
   }
   return costs;
 }

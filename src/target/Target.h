@@ -33,6 +33,8 @@ struct Target {
   static llvm::Expected<Target> describe(StringRef triple, StringRef cpu,
                                          int threads);
 
+  bool hasMaskRegisters() const { return vectorBytes >= 64; }
+
   /// Schedules for vectors of `lanes` f32, whatever the hardware's width.
   void assumeLanes(int lanes);
 
