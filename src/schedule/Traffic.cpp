@@ -6,18 +6,20 @@
 namespace tw {
 namespace {
 
+double sweepCycles(const Setting &setting, unsigned position) {
+  const Stage &sweep = setting.graph.stages[position];
+  return sweep.reduces()
+             ? 0
+             : bodyCycles(setting.target.costs, sweep.roots(),
+                          setting.registerTiles[position].vectorLoop);
+}
+
 /// In a kernel of sweeps, the slowest one hides the memory traffic of all.
 SmallVector<Stream, 0> streamsFor(const Setting &setting, const Kernel &kernel,
                                   unsigned position) {
   const Graph &graph = setting.graph;
   constexpr double spareCycles = 4;
-  auto cycles = [&](unsigned stage) {
-    const Stage &sweep = graph.stages[stage];
-    return sweep.reduces()
-               ? 0
-               : bodyCycles(setting.target.costs, sweep.roots(),
-                            setting.registerTiles[stage].vectorLoop);
-  };
+  auto cycles = [&](unsigned stage) { return sweepCycles(setting, stage); };
   const Tensor &own = graph.tensors[graph.stages[position].result];
   if (cycles(position) < spareCycles ||
       llvm::any_of(kernel.stages, [&](unsigned other) {
@@ -43,6 +45,22 @@ SmallVector<Stream, 0> streamsFor(const Setting &setting, const Kernel &kernel,
   return streams;
 }
 
+/// Where the output alone keeps memory busy for all of a sweep, the root's
+/// sweep takes over the inputs.
+void shareWithRoot(const Setting &setting, Kernel &kernel, unsigned node) {
+  const Graph &graph = setting.graph;
+  const Costs &costs = setting.target.costs;
+  SmallVector<Stream, 0> &own = kernel.streams[node];
+  const Stage &root = graph.stages[kernel.stages.back()];
+  double writing = costs.writeFactor * setting.target.vectorBytes /
+                   costs.bytesPerCycle.level3;
+  if (own.empty() || own.front().tensor != root.result || root.reduces() ||
+      writing < sweepCycles(setting, kernel.stages[node]))
+    return;
+  kernel.streams.back().assign(own.begin() + 1, own.end());
+  own.truncate(1);
+}
+
 /// The size of the tiles that `span` is one of, or 0.
 int64_t blockOf(const Span &span) {
   bool isTile =
@@ -55,6 +73,8 @@ int64_t blockOf(const Span &span) {
 void chooseStreams(const Setting &setting, Kernel &kernel) {
   for (unsigned stage : kernel.stages)
     kernel.streams.push_back(streamsFor(setting, kernel, stage));
+  for (unsigned node = 0; node + 1 < kernel.stages.size(); ++node)
+    shareWithRoot(setting, kernel, node);
 }
 
 void storeWeightsInOrderOfUse(Graph &graph, const Schedule &schedule,
