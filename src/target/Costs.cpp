@@ -29,6 +29,7 @@ Costs Costs::of(StringRef cpu) {
     costs.prefetchedStall = 0.77;
     costs.level2Exposure = 0.22;
     costs.scratchCrowding = 0.04;
+    costs.level3Margin = 3;
   }
   return costs;
 }
