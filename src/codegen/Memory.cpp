@@ -334,39 +334,56 @@ Value Memory::gatherInRow(const Buffer &buffer, Type element,
   auto narrow = [&](const Index &index) -> Value {
     return e.create<arith::TruncIOp>(type.getElementType(), e.index(index));
   };
-  // Positions mostly rise, so the window starts at the first.
-  Value start = e.create<arith::MinSIOp>(
-      laneOf(offsets, 0), narrow(min(length, INT32_MAX) - width));
-  Value picks = e.create<arith::SubIOp>(offsets, broadcast(start, lanes));
-  Value misses =
-      anyLane(e, e.create<arith::AndIOp>(
-                     mask(lanes),
-                     e.create<arith::CmpIOp>(CmpIPredicate::uge, picks,
-                                             broadcast(narrow(width), lanes))));
-  if (!provablyAtMost(width, length))
-    misses = e.create<arith::OrIOp>(misses, e.isLess(length, width));
   Value row = e.pointer(buffer.base, first, bytes);
-  auto permute = [&] {
-    auto vector = type.clone(storedType(element));
+  auto vector = type.clone(storedType(element));
+  auto splatOf = [&](int64_t number) {
+    return broadcast(narrow(number), lanes);
+  };
+  auto permute = [&](Value start, Value picks) {
     Value window = e.create<LLVM::LoadOp>(
         vector,
         e.create<LLVM::GEPOp>(e.pointerType(), vector.getElementType(), row,
                               ValueRange{start}),
         bytes);
-    if (!lanes.isFull())
-      picks =
-          e.create<arith::AndIOp>(picks, broadcast(narrow(width - 1), lanes));
     // LLVM makes one instruction of this.
     Value result = window;
     for (int64_t lane = 0; lane < width; ++lane)
       result = e.create<LLVM::InsertElementOp>(
           result, e.create<LLVM::ExtractElementOp>(window, laneOf(picks, lane)),
           e.integer(lane));
-    return Values{fromStored(result, element)};
+    return result;
   };
-  return e.branch(
-      misses, [&] { return Values{gather(buffer, element, first, offsets)}; },
-      permute)[0];
+  auto within = [&](int64_t span, function_ref<Value()> otherwise) -> Value {
+    if (length.bounds().high < span)
+      return otherwise();
+    // Positions mostly rise, so the window starts at the first.
+    Value start = e.create<arith::MinSIOp>(
+        laneOf(offsets, 0), narrow(min(length, INT32_MAX) - span));
+    Value picks = e.create<arith::SubIOp>(offsets, broadcast(start, lanes));
+    Value misses = anyLane(
+        e, e.create<arith::AndIOp>(
+               mask(lanes), e.create<arith::CmpIOp>(CmpIPredicate::uge, picks,
+                                                    splatOf(span))));
+    if (!provablyAtMost(span, length))
+      misses = e.create<arith::OrIOp>(misses, e.isLess(length, span));
+    auto pick = [&] {
+      Value low = span == width && lanes.isFull()
+                      ? picks
+                      : e.create<arith::AndIOp>(picks, splatOf(width - 1));
+      Value result = permute(start, low);
+      if (span > width)
+        result = e.create<arith::SelectOp>(
+            e.create<arith::CmpIOp>(CmpIPredicate::ult, picks, splatOf(width)),
+            result,
+            permute(e.create<arith::AddIOp>(start, narrow(width)), low));
+      return Values{fromStored(result, element)};
+    };
+    return e.branch(misses, [&] { return Values{otherwise()}; }, pick)[0];
+  };
+  return within(width, [&] {
+    return within(2 * width,
+                  [&] { return gather(buffer, element, first, offsets); });
+  });
 }
 
 void Memory::store(const Buffer &buffer, ArrayRef<Index> indices, Value value,

@@ -54,7 +54,7 @@ public:
   Value gather(const Buffer &buffer, Type element, const Index &first,
                Value offsets);
   /// The same, in a row of `length` elements that lie next to each other. Lanes
-  /// that turn out to be close together cost one load and one permutation.
+  /// that turn out to be close together cost one or two loads and permutations.
   Value gatherInRow(const Buffer &buffer, Type element, const Index &first,
                     const Index &length, Value offsets, const Lanes &lanes);
   void store(const Buffer &buffer, ArrayRef<Index> indices, Value value,

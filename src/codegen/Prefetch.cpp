@@ -149,6 +149,9 @@ void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
           : llvm::divideCeil(lines, at.height == registers.rows ? 2 : 1);
   // Two short panels leave the first cache room for the rows.
   int locality = 3 * panel <= context.target.level1Bytes ? 3 : 2;
+  if (locality == 2 && context.graph.tensors[weights->id].isKnown() &&
+      !streamsFromMemory(weights->id))
+    return;
   Index share = floorDiv(panel, streams);
   Index ahead =
       weightAt(start) * bytes + panel + at.row * floorDiv(share, height);

@@ -172,7 +172,15 @@ Tensor resize(Builder &b, const Tensor &x, const Resizing &how) {
   } else {
     // The last axis gathers single elements, so it goes while there are few.
     result = convert(b, x, x.element == b.f64 ? b.f64 : b.f32);
-    for (const Axis &axis : llvm::reverse(axes))
+    auto turnOf = [&](const Axis &axis) {
+      bool shrinks = axis.axis + 1 < x.rank() &&
+                     b.extents.provesAtMost(axis.size, x.shape[axis.axis]);
+      return std::pair(!shrinks, -int64_t(axis.axis));
+    };
+    llvm::sort(axes, [&](const Axis &a, const Axis &c) {
+      return turnOf(a) < turnOf(c);
+    });
+    for (const Axis &axis : axes)
       result = interpolateAlong(b, result, axis, how);
     result = map(b, result, [&](Scalar v) {
       if (x.element.isInteger())

@@ -26,6 +26,8 @@ llvm::Expected<Variant> cheapestVariant(const Convolution &conv,
   if (conv.channelLoops.empty() || conv.filterLoops.empty())
     return llvm::createStringError(
         "it has one channel or one filter per group");
+  if (trial.leavesVectorsIdle())
+    return llvm::createStringError("its groups have too few filters");
   int alpha = conv.image->type.isInteger() && conv.windows.size() > 1
                   ? 6
                   : maxWinogradAlpha;

@@ -367,6 +367,9 @@ private:
                              ? operand.isWritten != time.rowsOutside
                              : !time.isRows(operand) && !time.rowsOutside;
     walksNarrowly |= sumsFarRows && !operand.isWritten;
+    walksNarrowly &= !tile.transposes || time.shape.rows * time.shape.columns *
+                                                 operand.elementBytes >
+                                             target.level1Bytes;
     double run = parts[operand.number].runBytes;
     return walksNarrowly && !isPacked(operand) &&
                    time.shape.columns > tile.width()

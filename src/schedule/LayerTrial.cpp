@@ -64,6 +64,17 @@ LayerTrial::LayerTrial(const Graph &graph, ArrayRef<Stage> earlier,
     assumeChannelsLast(alone, conv);
 }
 
+bool LayerTrial::leavesVectorsIdle() const {
+  auto volume = [&](ArrayRef<unsigned> loops) {
+    return alone.typicalVolume(llvm::map_to_vector(loops, [&](unsigned loop) {
+      return alone.stages.back().extents[loop];
+    }));
+  };
+  return volume(conv.groupLoops) > 1 &&
+         2 * volume(conv.filterLoops) * storageBytes(conv.image->type) <
+             trials.target.vectorBytes;
+}
+
 double LayerTrial::leastCycles(const Variant &variant) const {
   const Target &target = trials.target;
   const Stage &layer = alone.stages.back();

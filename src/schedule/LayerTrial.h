@@ -27,6 +27,9 @@ public:
   /// so for dynamic extents it is the geometric mean over few and typical.
   double cycles(const Variant &variant) const;
   double cyclesByTaps() const;
+  /// Whether a group's filters fill under half a vector. Winograd's products
+  /// then run across the groups, and take far longer than they are priced.
+  bool leavesVectorsIdle() const;
 
 private:
   /// `rewrite` gets the layer, whose earlier stages are the graph's.
