@@ -3,6 +3,9 @@
 
 namespace tw {
 
+/// Along a panel that is read once.
+constexpr int64_t bytesAhead = 4096;
+
 Index addressAt(KernelContext &context, TensorId tensor,
                 ArrayRef<Index> indices, const Point &point) {
   return context.bufferOf(tensor).address(
@@ -152,9 +155,12 @@ void Prefetcher::prefetchNextPanel(const Point &start, const Point &now,
   if (locality == 2 && context.graph.tensors[weights->id].isKnown() &&
       !streamsFromMemory(weights->id))
     return;
+  // A block that turns out to be alone stays just ahead of itself.
+  Index lead =
+      blocks.constant() ? panel : min(panel, bytesAhead + (blocks - 1) * panel);
   Index share = floorDiv(panel, streams);
   Index ahead =
-      weightAt(start) * bytes + panel + at.row * floorDiv(share, height);
+      weightAt(start) * bytes + lead + at.row * floorDiv(share, height);
   Index covered = (weightAt(now) - weightAt(start)) * bytes;
   for (const Index::Term &term : covered.terms())
     ahead = ahead + ceilDiv(term.coefficient, blocks * streams) *
@@ -210,7 +216,6 @@ bool Prefetcher::streamsFromMemory(TensorId id) const {
 /// A lone row reads each weight once, and the hardware fetches too few ahead.
 void Prefetcher::prefetchAlongPanels(ArrayRef<Point> points, const Point &now,
                                      int64_t steps) {
-  constexpr int64_t bytesAhead = 4096;
   Expr weights = registers.columnOperand;
   const Buffer &buffer = context.bufferOf(weights->id);
   int64_t bytes = storageBytes(weights->type),
