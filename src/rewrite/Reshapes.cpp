@@ -193,6 +193,16 @@ bool splitOutput(Graph &graph, Stage &stage,
   return true;
 }
 
+void splitOutputRows(Graph &graph) {
+  auto readers = graph.readers();
+  for (Stage &stage : graph.stages)
+    if (!graph.named.contains(stage.name))
+      splitOutput(graph, stage, readers, [&](const Stage &split) {
+        return split.extents.back() != stage.extents.back() &&
+               split.extents.back().constant() >= 2 * minInnermostTrips;
+      });
+}
+
 void joinPixels(Graph &graph) {
   auto readers = graph.readers();
   for (Stage &stage : graph.stages) {

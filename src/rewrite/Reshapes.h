@@ -16,6 +16,10 @@ bool splitOutput(Graph &graph, Stage &stage,
                  ArrayRef<SmallVector<unsigned, 2>> readers,
                  function_ref<bool(Stage &)> accept);
 
+/// Splits the outputs whose rows are made of long pieces, as a repeated row's
+/// are, so that no vector straddles two.
+void splitOutputRows(Graph &graph);
+
 /// Makes two loops of a `loop` of the reduction, which `inner` divides.
 void splitReduction(Graph &graph, Stage &stage, unsigned loop, int64_t inner);
 

@@ -301,6 +301,7 @@ void fuseEpilogues(Graph &graph) {
                       readers[producer.result][0]);
   removeDeadStages(graph);
   forwardOutputs(graph);
+  splitOutputRows(graph);
 }
 
 void makeNamesUnique(Graph &graph) {

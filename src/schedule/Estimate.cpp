@@ -382,7 +382,9 @@ private:
     double first = fetchCycles(
         operand, firstTouchBytes(time.step, operand, time.runs), run);
     if (operand.isScratch) {
-      time.stall += costs.scratchStall * first;
+      time.stall += std::lerp(costs.scratchStall, 1.0,
+                              missRatio(workingSet, target.level3Bytes)) *
+                    first;
       return;
     }
     if (!time.isColumns(operand)) {

@@ -172,12 +172,13 @@ private:
              (isOpenEnded ? 1.3 : 1.6) * (kernel.cycles + own.cycles);
     // An image that outgrows every cache is worth keeping out of memory.
     if (bytesOf(graph.stages[producer].result) > target.level3Bytes / 2.0 &&
-        isStatic(graph.stages[producer].extents))
+        !fused.order.empty() && isStatic(graph.stages[producer].extents))
       return fused.cycles < 1.1 * (kernel.cycles + own.cycles);
     // Separate layers share their code, so a near tie keeps them separate,
     // unless what lies between them would leave the cache.
     bool spills =
-        bytesOf(graph.stages[producer].result) > 2 * target.level2Bytes;
+        bytesOf(graph.stages[producer].result) > 2 * target.level2Bytes &&
+        !fused.order.empty();
     return isLayer ? fused.cycles <
                          kernel.cycles + (spills ? 1.05 : 0.97) * own.cycles
                    : fused.cycles < 1.015 * (kernel.cycles + own.cycles);

@@ -69,6 +69,10 @@ private:
   SmallVector<int64_t> sizesFor(unsigned loop) const {
     if (root.attention == Stage::Mix && loop == root.keyLoop)
       return {keyBlockOf(root)};
+    // Whole, short rows that follow each other share their vectors.
+    if (loop == tile.vectorLoop && !root.reduces() && !root.storesWindow() &&
+        !tile.transposes && root.extents[loop].bounds().high < 4 * tile.lanes)
+      return {0};
     int64_t granule = model.granule(loop);
     // An elastic tile that outgrows its loop spreads along the next.
     bool isOpen = isElastic(root, loop, granule);

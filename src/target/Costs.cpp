@@ -28,6 +28,7 @@ Costs Costs::of(StringRef cpu) {
     costs.scratchStall = 0.27;
     costs.prefetchedStall = 0.77;
     costs.level2Exposure = 0.22;
+    costs.sweepLevel2Exposure = 1.1;
     costs.scratchCrowding = 0.04;
     costs.level3Margin = 3;
   }

@@ -63,6 +63,17 @@ std::vector<Product> productsOf(const llvm::MCSubtargetInfo &info) {
   return products;
 }
 
+/// Of the CPUs that run x86-64-v4, Ice Lake has the caches in the middle.
+void assumeServerCaches(Target &target) {
+  StringRef cpu = target.cpu;
+  bool isIceLake = cpu == "icelake-server" || cpu == "x86-64-v4",
+       isLater = cpu.ends_with("rapids");
+  if (isIceLake || isLater || cpu == "znver5")
+    target.level1Bytes = 48 << 10;
+  target.level2Bytes = (isLater ? 2048 : isIceLake ? 1280 : 1024) << 10;
+  target.level3Bytes = 32 << 20;
+}
+
 /// Libraries are made for glibc, with 64-bit pointers.
 bool isServed(const llvm::Triple &triple) {
   return triple.isOSLinux() &&
@@ -117,7 +128,7 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
     target.vectorRegisters = 32;
   } else if (info->checkFeatures("+avx512f,+avx512vl")) {
     target.assumeLanes(16);
-    target.level2Bytes = 1 << 20;
+    assumeServerCaches(target);
   } else if (info->checkFeatures("+avx")) {
     target.assumeLanes(8);
   }

@@ -101,3 +101,15 @@ def test_mish_keeps_its_digits_at_both_ends(element, dtype):
     with np.errstate(invalid="ignore"):
         wanted = x * np.tanh(np.logaddexp(0, x.astype("f8")))
     np.testing.assert_allclose(found, wanted, 8 * np.finfo(dtype).eps, np.finfo(dtype).smallest_subnormal)
+
+
+@pytest.mark.parametrize("shape", ["5,75", "n,16", "5,7", "n,w"])
+def test_repeated_rows(shape):
+    ops = ["Tile(x, twice)", "Tile(x, both)"]
+    agrees(side_by_side(f"float[{shape}] x", ops, twice=[1, 2], both=[2, 3]), {"n": 3, "w": 33})
+
+
+@pytest.mark.parametrize("sizes", [[20, 35], [31, 24], [60, 47], [13, 150]])
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_resizing_that_shrinks_a_side(sizes, mode):
+    agrees(build("float[1,3,40,70] x", f'y = Resize<mode="{mode}">(x, , , sizes)', sizes=[1, 3, *sizes]))
