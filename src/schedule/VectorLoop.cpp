@@ -36,8 +36,8 @@ double contractionPenalty(const Graph &graph, const Stage &stage,
 /// The share of a vector's lanes along `loop` that a gather fetches one by one.
 double lanesGathered(const Graph &graph, const Stage &stage, Expr gather,
                      unsigned loop, int64_t lanes) {
-  // A table of positions within a row is often near enough for one permutation.
-  constexpr double withinRow = 0.5;
+  // A table of positions within a row is mostly near enough for permutations.
+  constexpr double withinRow = 0.25;
   const Layout &layout = graph.tensors[gather->id].layout;
   double share = 0;
   for (auto [dimension, operand] : llvm::enumerate(gather->operands))
@@ -73,13 +73,15 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
   if (contraction && trips <= lanes && loop < stage.parallelLoops &&
       !contraction->ownLoops[0].empty() && !contraction->ownLoops[1].empty())
     cost *= 1.3;
-  // The factor that is broadcast is turned to run along a long sum.
+  // The factor that is broadcast is turned to run along a long sum. A large one
+  // costs as much where it is read across its rows instead.
+  constexpr double largeFactor = 1 << 18;
   for (int side : {0, 1})
-    if (contraction && trips > 4 * lanes &&
-        llvm::is_contained(contraction->ownLoops[side], loop))
+    if (contraction && llvm::is_contained(contraction->ownLoops[side], loop))
       if (Expr rows = contraction->factors[1 - side];
           rows->kind == ExprNode::Load &&
           graph.tensors[rows->id].role == Tensor::Input &&
+          (trips > 4 * lanes || volumeRead(graph, stage, rows) > largeFactor) &&
           !slidingLoad(stage, rows) &&
           llvm::none_of(
               llvm::seq<unsigned>(stage.parallelLoops, stage.extents.size()),
@@ -98,7 +100,8 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
                 lanesGathered(graph, stage, read, loop, lanes);
       } else if (!llvm::is_contained(copied, read->id)) {
         copied.push_back(read->id);
-        cost += costs.copyPerElement * graph.typicalVolume(tensor.shape);
+        cost += costs.copyPerElement * graph.typicalVolume(tensor.shape) +
+                costs.scalarPosition * points / trips;
       }
       continue;
     }
