@@ -195,12 +195,16 @@ bool splitOutput(Graph &graph, Stage &stage,
 
 void splitOutputRows(Graph &graph) {
   auto readers = graph.readers();
-  for (Stage &stage : graph.stages)
-    if (!graph.named.contains(stage.name))
-      splitOutput(graph, stage, readers, [&](const Stage &split) {
-        return split.extents.back() != stage.extents.back() &&
-               split.extents.back().constant() >= 2 * minInnermostTrips;
-      });
+  for (Stage &stage : graph.stages) {
+    auto hasLongPieces = [&](const Stage &split) {
+      return split.extents.back() != stage.extents.back() &&
+             split.extents.back().constant() >= 2 * minInnermostTrips;
+    };
+    // The name tells a saved schedule which loops it tiles.
+    if (!graph.named.contains(stage.name) &&
+        splitOutput(graph, stage, readers, hasLongPieces))
+      stage.name += ".pieces";
+  }
 }
 
 void joinPixels(Graph &graph) {

@@ -77,3 +77,10 @@ def test_winograd_products_overwrite_their_operand(tmp_path):
     report = explain(model, tmp_path, "--winograd=F_4_3", "--schedule", path)
     image, result, transformed = (4 * 64 * points for points in (18 * 18, 16 * 16, 36 * 16))
     assert 1024 * float(re.search(r"([\d.]+) KiB of scratch", report)[1]) < image + result + 1.1 * transformed
+
+
+def test_a_schedule_replays_for_rows_in_pieces(tmp_path):
+    model = build("float[5, 75] x", "y = Tile(x, twice)", twice=[1, 2])
+    report = explain(model, tmp_path, "-o", tmp_path / "schedule.mlir")
+    assert "5x2x75" in report
+    assert explain(model, tmp_path, "--schedule", tmp_path / "schedule.mlir") == report
