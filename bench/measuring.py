@@ -42,9 +42,11 @@ def in_turns(calls: Mapping[str, Call], rounds: int = ROUNDS, clock: Clock = tim
 
 
 def error(found: Any, wanted: Any) -> float:
-    """The largest difference over the largest wanted magnitude."""
-    difference = np.abs(np.asarray(found, np.float64).reshape(wanted.shape) - wanted).max()
-    return float(np.nan_to_num(difference / np.abs(wanted).max(), nan=np.inf))
+    """The largest difference over the largest finite magnitude that is wanted. Equal infinities do not differ."""
+    found = np.asarray(found, np.float64).reshape(wanted.shape)
+    differs = found != wanted
+    difference = np.abs(found[differs] - wanted[differs]).max(initial=0)
+    return float(np.nan_to_num(difference / np.abs(wanted[np.isfinite(wanted)]).max(initial=0), nan=np.inf))
 
 
 def checked(call: Call, wanted: Any, tolerance: float) -> Call:
