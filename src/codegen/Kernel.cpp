@@ -123,8 +123,9 @@ private:
       Span whole = tile[loop];
       Index end = corner + graph.tensors[load->id].shape[loop];
       bool isPadded = corner != 0 || end != border.extents[loop];
-      for (auto [from, to] : {std::pair(whole.offset, min(whole.end(), corner)),
-                              std::pair(max(whole.offset, end), whole.end())})
+      for (const auto &[from, to] :
+           {std::pair(whole.offset, min(whole.end(), corner)),
+            std::pair(max(whole.offset, end), whole.end())})
         if (isPadded && !provablyAtMost(to, from)) {
           tile[loop] = {from, max(to - from, 0)};
           emitNest(context, border, schedule.registerTiles[position], tile,
