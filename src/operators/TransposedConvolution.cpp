@@ -5,28 +5,41 @@
 namespace tw::ops {
 namespace {
 
-/// As filters of one convolution, the phases may be too few for a register
-/// tile, or hold more zeros than Winograd's algorithm makes up for.
+/// Compares the two ways in multiplications for each pixel. As filters of one
+/// convolution, the phases may be too few to repay Winograd's transforms, or
+/// hold more zeros than it makes up for.
 bool prefersShiftedProducts(Builder &b, ArrayRef<Index> sides,
                             const Tensor &weights, const Slides &slides) {
-  constexpr int64_t fewFilters = 12, manyChannels = 32;
-  constexpr double mostlyZeros = 2.1;
-  double growth = 1;
-  Index filters = weights.shape[1];
+  // What it costs to add a product into place and to transform a pixel, and
+  // the least filters that keep a register tile busy.
+  constexpr double placing = 48, transforming = 55, fewestFilters = 32;
+  // By the number of windows, the share of multiplications that Winograd keeps.
+  constexpr double kept[] = {1, 0.8, 0.42, 0.6};
+  std::optional<int64_t> channels = weights.shape[0].constant(),
+                         filters = weights.shape[1].constant();
+  if (!channels || !filters ||
+      (weights.element != b.f32 && weights.element != b.f64))
+    return false;
+  double allTaps = 1, denseTaps = 1, phases = 1;
+  int windows = 0;
   for (auto [slide, side] : llvm::zip_equal(slides, sides)) {
     std::optional<int64_t> taps = slide.taps.constant();
     if (!taps || slide.dilation != 1)
       return false;
-    growth *= double(llvm::alignTo(*taps, slide.stride)) / *taps;
+    int64_t each = llvm::divideCeil(*taps, slide.stride);
+    allTaps *= *taps;
+    phases *= slide.stride;
+    denseTaps *= each;
+    windows += each > 1;
     // The dense windows reach over the image's edges.
-    int64_t beyond = (*taps - 1) / slide.stride;
     if (slide.stride > 1)
-      growth *= 1 + double(beyond) / std::max<int64_t>(side.bounds().high, 1);
-    filters = filters * slide.stride;
+      denseTaps *=
+          1 + double(each - 1) / std::max<int64_t>(side.bounds().high, 1);
   }
-  return (weights.element == b.f32 || weights.element == b.f64) &&
-         b.extents.provesAtMost(manyChannels, weights.shape[0]) &&
-         (growth > mostlyZeros || b.extents.provesAtMost(filters, fewFilters));
+  double asFilters = std::max(*filters * phases, fewestFilters) * denseTaps *
+                         kept[std::min(windows, 3)] +
+                     (windows ? transforming : 0);
+  return *filters * allTaps * (*channels + placing) < *channels * asFilters;
 }
 
 /// Each phase of a transposed convolution, by way of one

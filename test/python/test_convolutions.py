@@ -127,9 +127,10 @@ def test_transposed_layers_of_many_channels(seed):
     extra = rng.integers(0, strides).tolist()
     given = {f"side{axis}": int(side) for axis, side in enumerate(rng.integers(2, 8, axes))}
     sides = ", ".join(map(str, given if seed % 3 == 0 else given.values()))
-    filters = rng.choice([1, 2, 9])
+    channels, filters = rng.choice([35, 300]), rng.choice([1, 2, 9, 24])
     nodes = f"y = ConvTranspose<strides={strides.tolist()}, pads={pads}, output_padding={extra}>(x, w, b)"
-    agrees(build(f"float[2, 35, {sides}] x", nodes, w=floats(35, filters, *taps), b=floats(filters)), given)
+    weights = floats(channels, filters, *taps)
+    agrees(build(f"float[2, {channels}, {sides}] x", nodes, w=weights, b=floats(filters)), given)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
