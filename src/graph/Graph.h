@@ -100,6 +100,9 @@ struct Stage {
   ArrayRef<Index> parallelExtents() const {
     return ArrayRef(extents).take_front(parallelLoops);
   }
+  ArrayRef<Index> reductionExtents() const {
+    return ArrayRef(extents).drop_front(parallelLoops);
+  }
   bool reduces() const { return !accumulators.empty(); }
   bool storesWindow() const { return stores.size() > 1; }
 

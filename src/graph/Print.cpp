@@ -63,8 +63,7 @@ private:
     if (std::optional<unsigned> loop = scanLoop(stage))
       out << " along i" << *loop;
     else if (stage.reduces())
-      out << " over "
-          << listed(ArrayRef(stage.extents).drop_front(stage.parallelLoops));
+      out << " over " << listed(stage.reductionExtents());
     if (stage.attention) {
       static const char *const jobs[] = {"", "peak", "powers", "total", "mix"};
       out << ", attention's " << jobs[stage.attention] << " along i"

@@ -171,8 +171,7 @@ void multiplyLevelsOf(Graph &graph, Stage &stage, std::vector<Stage> &before,
     Bounds range = KnownValues{graph, before, stage}.rangeOf(factor.level);
     largestSum *= std::max(-range.low, range.high);
   }
-  for (const Index &extent :
-       ArrayRef(stage.extents).drop_front(stage.parallelLoops))
+  for (const Index &extent : stage.reductionExtents())
     largestSum *= extent.bounds().high;
   if (largestSum > INT32_MAX)
     return;
@@ -197,7 +196,7 @@ void compareLevelsOf(Graph &graph, Stage &stage, std::vector<Stage> &before,
   std::optional<Reduction> maximum = matchReduction(stage);
   if (!maximum || !maximum->combine->is<MaximumFOp>() ||
       !maximum->term->type.isF32() ||
-      llvm::any_of(ArrayRef(stage.extents).drop_front(stage.parallelLoops),
+      llvm::any_of(stage.reductionExtents(),
                    [](const Index &taps) { return taps.bounds().low < 1; }))
     return;
   LevelFinder finder(graph, stage, before, positions);

@@ -74,10 +74,10 @@ bool joinLastLoops(Graph &graph, Stage &stage, unsigned outer) {
   return true;
 }
 
-/// The loops that the stage's reads divide, each with its divisor.
-SmallVector<std::pair<unsigned, int64_t>> dividedLoops(const Stage &stage) {
+/// The loops that `reads` divide, each with its divisor.
+SmallVector<std::pair<unsigned, int64_t>> dividedLoops(ArrayRef<Expr> reads) {
   SmallVector<std::pair<unsigned, int64_t>> divided;
-  for (Expr read : stage.reads())
+  for (Expr read : reads)
     for (const Index &index : read->indices)
       forEachDivision(index, [&](const Index &dividend, const Index &divisor) {
         if (dividend.asVariable().value_or(-1) >= 0 && divisor.constant())
@@ -101,8 +101,8 @@ public:
   explicit Splitter(Graph &graph) : graph(graph), readers(graph.readers()) {}
 
   bool splitOne(Stage &stage) {
-    for (auto [loop, inner] : dividedLoops(stage))
-      if (canSplit(stage, loop, inner)) {
+    for (auto [loop, inner] : dividedLoops(stage.reads()))
+      if (canSplit(stage, loop, inner) && !isBetterWhole(stage, loop)) {
         split(stage, loop, inner);
         return true;
       }
@@ -122,6 +122,36 @@ private:
                     [&](const Index &, const Index &) { ++added; });
     forEachDivision(index, [&](const Index &, const Index &) { --added; });
     return index.asVariable() || added <= 0;
+  }
+
+  /// Whether a factor's one loop would leave no piece as wide as a register
+  /// tile, though the factor can be read along the whole.
+  bool isBetterWhole(const Stage &stage, unsigned loop) const {
+    constexpr int64_t oneVector = 16, tileWidth = 64;
+    std::optional<int64_t> extent = stage.extents[loop].constant();
+    std::optional<Contraction> product = matchContraction(stage);
+    if (extent <= oneVector || !product || graph.named.contains(stage.name) ||
+        !llvm::is_contained(product->ownLoops, SmallVector<unsigned>{loop}))
+      return false;
+    // Constants are packed along any piece, and arguments lie along the last.
+    std::set<int64_t> cuts;
+    for (Expr read : stage.reads())
+      for (auto [divided, inner] : dividedLoops(read)) {
+        const Tensor &tensor = graph.tensors[read->id];
+        if (divided != loop)
+          continue;
+        if (tensor.isKnown())
+          cuts.insert({inner, *extent});
+        else if (inner >= tileWidth || tensor.role != Tensor::Input ||
+                 tensor.layout.address(read->indices)
+                         .recombine()
+                         .coefficientOf(loop) != Index(1))
+          return false;
+      }
+    int64_t last = 1;
+    return llvm::all_of(cuts, [&](int64_t cut) {
+      return cut / std::exchange(last, cut) < tileWidth;
+    });
   }
 
   bool canSplit(const Stage &stage, unsigned loop, int64_t inner) const {
@@ -178,7 +208,7 @@ bool splitOutput(Graph &graph, Stage &stage,
     return false;
   Stage split = stage;
   while (split.extents.size() < maxLoops) {
-    auto divided = dividedLoops(split);
+    auto divided = dividedLoops(split.reads());
     if (divided.empty())
       break;
     auto [loop, inner] = divided.front();
@@ -196,13 +226,28 @@ bool splitOutput(Graph &graph, Stage &stage,
 void splitOutputRows(Graph &graph) {
   auto readers = graph.readers();
   for (Stage &stage : graph.stages) {
-    auto hasLongPieces = [&](const Stage &split) {
-      return split.extents.back() != stage.extents.back() &&
-             split.extents.back().constant() >= 2 * minInnermostTrips;
+    // Where a source lies along a piece, its lines can be transposed whole.
+    auto liesAlongPiece = [&](const Stage &split) {
+      return llvm::any_of(split.reads(), [&](Expr read) {
+        if (read->kind != ExprNode::Load)
+          return false;
+        Index address = graph.tensors[read->id].layout.address(read->indices);
+        unsigned last = split.extents.size() - 1;
+        return llvm::any_of(llvm::seq(last), [&](unsigned loop) {
+          return split.extents[loop].constant() > 2 &&
+                 address.coefficientOf(loop) == Index(1) &&
+                 address.coefficientOf(last) == split.extents[loop];
+        });
+      });
+    };
+    auto pays = [&](const Stage &split) {
+      return split.extents.back() == stage.extents.back()
+                 ? liesAlongPiece(split)
+                 : split.extents.back().constant() >= 2 * minInnermostTrips;
     };
     // The name tells a saved schedule which loops it tiles.
     if (!graph.named.contains(stage.name) &&
-        splitOutput(graph, stage, readers, hasLongPieces))
+        splitOutput(graph, stage, readers, pays))
       stage.name += ".pieces";
   }
 }

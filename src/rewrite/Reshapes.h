@@ -17,7 +17,7 @@ bool splitOutput(Graph &graph, Stage &stage,
                  function_ref<bool(Stage &)> accept);
 
 /// Splits the outputs whose rows are made of long pieces, as a repeated row's
-/// are, so that no vector straddles two.
+/// are, so that no vector straddles two, and those that weave rows apart.
 void splitOutputRows(Graph &graph);
 
 /// Makes two loops of a `loop` of the reduction, which `inner` divides.

@@ -214,8 +214,7 @@ bool tryEpilogue(Graph &graph, const Stage &producer, Stage &consumer) {
           maxEpilogueNodes)
     return false;
   SmallVector<Index, 4> loops = reads[0]->indices;
-  for (const Index &extent :
-       ArrayRef(producer.extents).drop_front(producer.parallelLoops)) {
+  for (const Index &extent : producer.reductionExtents()) {
     consumer.extents.push_back(extent);
     loops.push_back(consumer.loop(consumer.extents.size() - 1));
   }

@@ -165,8 +165,7 @@ WinogradLimits::WinogradLimits(const KnownValues &known,
   };
   image = magnitude(conv.image);
   sum = filter = magnitude(conv.filter);
-  for (const Index &extent :
-       ArrayRef(known.stage.extents).drop_front(known.stage.parallelLoops))
+  for (const Index &extent : known.stage.reductionExtents())
     sum *= extent.bounds().high;
   // The weights themselves are read only where their type leaves little room.
   constexpr double roomy = 1 << 25;

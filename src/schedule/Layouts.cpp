@@ -91,9 +91,7 @@ private:
       // Only a kernel's root can take a long sum in parts.
       constexpr double longSum = 2048;
       stage.staysWithConsumer =
-          graph.typicalVolume(
-              ArrayRef(stage.extents).drop_front(stage.parallelLoops)) <=
-          longSum;
+          graph.typicalVolume(stage.reductionExtents()) <= longSum;
     }
     if (loop && lanes > 1 && !graph.tensors[stage.result].isPinned())
       layOutResult(stage, *loop);
@@ -244,6 +242,21 @@ private:
                        lanes);
   }
 
+  /// Whether `read` takes windows that do not overlap, as a pooling may. Copied
+  /// window by window, its rows would be too short to transpose.
+  static bool readsInPatches(const Stage &stage, Expr read, unsigned loop) {
+    auto mixesLoops = [&](const Index &index) {
+      bool isParallel = false, isReduced = false;
+      index.forEachVariable([&](int id) {
+        if (id >= 0)
+          (id < int(stage.parallelLoops) ? isParallel : isReduced) = true;
+      });
+      return isParallel && isReduced;
+    };
+    return !matchContraction(stage) && dimensionAlong(read->indices, loop) &&
+           llvm::any_of(read->indices, mixesLoops);
+  }
+
   /// Makes every load that varies across the lanes read whole vectors.
   void makeContiguous(Stage &stage, const RegisterTile &tile) {
     unsigned loop = *tile.vectorLoop;
@@ -255,7 +268,8 @@ private:
             strideOf(read, loop, tile.lanes) != Stride::Other ||
             readsCloseLanes(graph, stage, read, loop))
           continue;
-        if (!stage.storesWindow() && !slidingLoad(stage, read))
+        if (!stage.storesWindow() && !slidingLoad(stage, read) &&
+            !readsInPatches(stage, read, loop))
           arrange(stage, read, walkOrder(stage, tile, read, loop), 0,
                   "transpose");
         else if (std::optional<unsigned> dimension =

@@ -60,10 +60,7 @@ public:
 private:
   enum class Start { Whole, SmallTiles, ShortSums };
 
-  double terms() const {
-    return graph.typicalVolume(
-        ArrayRef(root.extents).drop_front(root.parallelLoops));
-  }
+  double terms() const { return graph.typicalVolume(root.reductionExtents()); }
 
   /// From the smallest to 0, which is the whole loop.
   SmallVector<int64_t> sizesFor(unsigned loop) const {

@@ -116,9 +116,12 @@ double costOf(const Costs &costs, const Graph &graph, const Stage &stage,
     } else if (!tensor.isKnown() && !llvm::is_contained(copied, read->id)) {
       copied.push_back(read->id);
       // A window's padding copies the image in any case.
-      cost +=
-          costs.copyPerElement * volumeRead(graph, stage, read) /
-          (slides && !contraction && tensor.role == Tensor::Temporary ? 2 : 1);
+      bool isPadded = slides && tensor.role == Tensor::Temporary;
+      cost += volumeRead(graph, stage, read) *
+              (contraction       ? costs.copyPerElement
+               : isPadded        ? costs.copyPerElement / 2
+               : stage.reduces() ? costs.fusedCopyPerElement
+                                 : costs.copyPerElement);
     }
   }
   if (!isParallel)

@@ -74,6 +74,8 @@ struct Costs {
 
   // For choosing a vector loop, in vectors of a simple body.
   double copyPerElement = 1, gatherPerLane = 0.8, horizontalSum = 10;
+  /// A copy that a pooling reads back from the first cache.
+  double fusedCopyPerElement = 0.65;
   /// Working out where a gather reads, for one point at a time.
   double scalarPosition = 5;
 };
