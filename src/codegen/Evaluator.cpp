@@ -277,16 +277,30 @@ Value Evaluator::gather(Expr node, const Lanes &lanes) {
     return memory.gatherInRow(buffer, node->type, first, shape[dimension],
                               position, lanes);
 
-  Value offsets = memory.broadcast(memory.positions(first, lanes), lanes);
+  // Offsets of 32 bits take half the vectors.
+  Index reach = 0;
+  bool isNarrow = !first.uses(Lanes::variable);
+  for (auto [dimension, position] : varying) {
+    isNarrow &= getElementTypeOrSelf(position).isInteger(32) &&
+                strideOf(dimension).bounds().low >= 0;
+    reach = reach + strideOf(dimension) * shape[dimension];
+  }
+  isNarrow &= provablyAtMost(reach, INT32_MAX);
+  auto spread = [&](const Index &index) {
+    Value value = memory.positions(index, lanes);
+    if (isNarrow)
+      value = e.create<arith::TruncIOp>(e.builder.getI32Type(), value);
+    return memory.broadcast(value, lanes);
+  };
+  Value offsets = spread(isNarrow ? 0 : first);
   for (auto [dimension, position] : varying)
     offsets = e.create<arith::AddIOp>(
-        offsets, e.create<arith::MulIOp>(
-                     widened(e, position),
-                     memory.broadcast(e.index(strideOf(dimension)), lanes)));
+        offsets,
+        e.create<arith::MulIOp>(isNarrow ? position : widened(e, position),
+                                spread(strideOf(dimension))));
   if (!lanes.isFull())
-    offsets = e.create<arith::SelectOp>(memory.mask(lanes), offsets,
-                                        memory.broadcast(e.integer(0), lanes));
-  return memory.gather(buffer, node->type, 0, offsets);
+    offsets = e.create<arith::SelectOp>(memory.mask(lanes), offsets, spread(0));
+  return memory.gather(buffer, node->type, isNarrow ? first : 0, offsets);
 }
 
 Value Evaluator::check(Expr node, const Lanes &lanes) {

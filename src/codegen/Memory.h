@@ -89,6 +89,9 @@ private:
                        Value passes, Value outside);
   Value loadNearby(const Buffer &buffer, Type stored, const Index &address,
                    const Lanes &lanes);
+  /// Each lane takes the lane of `vector` that `picks` names. Both have 32
+  /// bits.
+  Value permute(Value vector, Value picks);
   Value iota(Type element, int64_t width);
 
   Emitter &e;

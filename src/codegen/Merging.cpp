@@ -16,7 +16,7 @@ bool staysInside(Expr gather) {
 /// Whether every address moves by a fixed step along `walk`: by 0 or 1
 /// element, for a walk across lanes.
 bool isLinear(KernelContext &context, const Stage &stage, const Box &tile,
-              const Walk &walk, bool acrossLanes) {
+              const Walk &walk, bool acrossLanes, bool loadsApart) {
   Index position =
       context.emitter.newVariable(Index::counter(0, walk.extent).bounds());
   int id = *position.asVariable();
@@ -46,7 +46,8 @@ bool isLinear(KernelContext &context, const Stage &stage, const Box &tile,
       return false;
     if (node->kind == ExprNode::Load && moves(node) &&
         (node->isGuarded() ||
-         !isEven(addressAt(context, node->id, node->indices, point))))
+         !(loadsApart ||
+           isEven(addressAt(context, node->id, node->indices, point)))))
       return false;
   }
   return isEven(
@@ -56,12 +57,12 @@ bool isLinear(KernelContext &context, const Stage &stage, const Box &tile,
 } // namespace
 
 bool mergeLoop(KernelContext &context, const Stage &stage, const Box &tile,
-               Walk &walk, unsigned loop, bool acrossLanes) {
+               Walk &walk, unsigned loop, bool acrossLanes, bool loadsApart) {
   if (!walk.extent.constant())
     return false;
   Walk merged = walk;
   merged.prepend(loop, tile);
-  if (!isLinear(context, stage, tile, merged, acrossLanes))
+  if (!isLinear(context, stage, tile, merged, acrossLanes, loadsApart))
     return false;
   walk = merged;
   return true;

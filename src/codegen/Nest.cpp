@@ -114,17 +114,31 @@ private:
     if (!registers.vectorLoop || *registers.vectorLoop >= stage.parallelLoops)
       return;
     columns.prepend(*registers.vectorLoop, tile);
-    auto fill = [&](Walk &walk, int64_t width) {
+    auto fill = [&](Walk &walk, int64_t width, bool loadsApart) {
       while (!outerLoops.empty() && mod(walk.extent, width) != 0 &&
-             tryMerge(walk, outerLoops.back(), !registers.transposes))
+             mergeLoop(context, stage, tile, walk, outerLoops.back(),
+                       !registers.transposes, loadsApart))
         outerLoops.pop_back();
     };
     if (registers.transposes)
-      fill(rows, registers.rows);
+      fill(rows, registers.rows, false);
     if (registers.transposes ||
         ((rows.loops.empty() || !registers.columnOperand) &&
          !registers.dotLoop && (!stage.storesWindow() || stage.isAdded)))
-      fill(columns, registers.width());
+      fill(columns, registers.width(), transposesAll());
+  }
+
+  /// Whether each column has its own loads, and so few columns that most of a
+  /// transposed square would be idle.
+  bool transposesAll() const {
+    return registers.transposes &&
+           columns.extent.bounds().high <= registers.lanes / 2 &&
+           llvm::all_of(stage.reads(), [&](Expr read) {
+             return read->kind == ExprNode::Load &&
+                    strideAlong(context.graph.tensors[read->id].layout,
+                                read->indices, registers.rowLoops.back(),
+                                registers.lanes) == Stride::Unit;
+           });
   }
 
   void chooseReduction() {

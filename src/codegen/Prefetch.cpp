@@ -39,21 +39,27 @@ void Prefetcher::prefetch(TensorId id, ArrayRef<Index> indices,
           isWrite, /*locality=*/3);
 }
 
+/// The tensors far away that the epilogue touches, as loads.
+SmallVector<Expr> Prefetcher::epilogueAccesses() const {
+  SmallVector<Expr> all = nodesOf(stage.stores[0].value);
+  all.insert(all.begin(),
+             context.graph.load(stage.result, stage.stores[0].indices));
+  return llvm::filter_to_vector(all, [&](Expr node) {
+    return node->kind == ExprNode::Load && isFarAway(context, node->id);
+  });
+}
+
 /// Fetches what the epilogue will touch while the products are under way.
 void Prefetcher::prefetchEpilogue(ArrayRef<Point> points, size_t vectors) {
-  prefetch(stage.result, stage.stores[0].indices, points, vectors, true);
-  for (Expr node : nodesOf(stage.stores[0].value))
-    if (node->kind == ExprNode::Load)
-      prefetch(node->id, node->indices, points, vectors, false);
+  for (Expr access : epilogueAccesses())
+    prefetch(access->id, access->indices, points, vectors,
+             access->id == stage.result);
 }
 
 /// More requests at once than the core can keep under way would stall it, which
 /// matters where the sum is short.
 bool Prefetcher::spreadsEpilogue(size_t points) const {
-  int64_t tensors = isFarAway(context, stage.result);
-  for (Expr node : nodesOf(stage.stores[0].value))
-    tensors += node->kind == ExprNode::Load && isFarAway(context, node->id);
-  int64_t lines = tensors * points * registers.lanes *
+  int64_t lines = epilogueAccesses().size() * points * registers.lanes *
                   context.graph.tensors[stage.result].elementBytes() /
                   Target::cacheLineBytes;
   std::optional<int64_t> depth = reduction.front().extent.constant();

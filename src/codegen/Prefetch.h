@@ -41,6 +41,7 @@ private:
   Index weightAt(const Point &point) const;
   void prefetch(TensorId id, ArrayRef<Index> indices, ArrayRef<Point> points,
                 size_t vectors, bool isWrite, const Index &ahead = 0);
+  SmallVector<Expr> epilogueAccesses() const;
   void prefetchEpilogue(ArrayRef<Point> points, size_t vectors);
   bool spreadsEpilogue(size_t points) const;
   void prefetchStreams(ArrayRef<Point> points, size_t vectors);

@@ -19,9 +19,11 @@ Taps tapsAround(Scalar x, const Index &extent, Interpolation interpolation,
   Builder &b = *x.builder;
   int reach = int(interpolation);
   Scalar base = reach ? floor(x) : roundEven(x);
+  // With 32 bits, a vector holds as many positions as pixels.
+  Scalar whole = positionOfWhole(base).to(b.i32);
   Taps taps;
   for (int step = reach ? 1 - reach : 0; step <= reach; ++step) {
-    Scalar position = positionOfWhole(base) + step, distance = x - base - step;
+    Scalar position = whole + step, distance = x - base - step;
     Scalar counts = b.truth(true);
     if (outside == Outside::Zeros)
       counts = (position >= 0) & (position < extent);
@@ -60,8 +62,10 @@ void requirePixels(Builder &b, const Tensor &image, int64_t axes) {
   constexpr int64_t most = 4;
   refuseUnless(axes >= 1 && axes <= most && image.rank() == axes + 2,
                "its image has the wrong rank");
-  for (const Index &extent : image.shape.drop_front(2))
+  for (const Index &extent : image.shape.drop_front(2)) {
     b.requireAtMost(1, extent, "its image is empty");
+    b.requireAtMost(extent, INT32_MAX / 2, "its image is too large");
+  }
 }
 
 /// Runs `pool` on each region, with its image and its scaled corners.
@@ -128,8 +132,7 @@ Tensor sampleGrid(Builder &b, const Tensor &image, const Tensor &grid,
     };
     offsets.push_back(table([&](Tap y, Tap x) {
       return select(y.counts & x.counts, y.position * pixels[1] + x.position,
-                    -1)
-          .to(b.i32);
+                    -1);
     }));
     weights.push_back(table([](Tap y, Tap x) { return y.weight * x.weight; }));
   }

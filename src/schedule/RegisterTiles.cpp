@@ -96,6 +96,28 @@ void shapeDots(const Graph &graph, const Stage &stage, const Target &target,
   tile.dots = target.vectorRegisters < 32 ? 3 : 5;
 }
 
+/// The innermost of `loops` along which the lanes of every gather stay where
+/// they are, as from one channel of an image to the next.
+std::optional<unsigned> loopSharingPositions(const Stage &stage,
+                                             ArrayRef<unsigned> loops,
+                                             unsigned vectorLoop) {
+  SmallVector<Expr> positions;
+  for (Expr read : stage.reads())
+    if (read->kind == ExprNode::Gather)
+      for (Expr operand : read->operands)
+        if (operand->kind != ExprNode::Position &&
+            usesVariable(operand, vectorLoop))
+          positions.push_back(operand);
+  if (positions.empty() || stage.storesWindow())
+    return std::nullopt;
+  for (unsigned loop : llvm::reverse(loops))
+    if (llvm::none_of(positions, [&](Expr position) {
+          return usesVariable(position, loop);
+        }))
+      return loop;
+  return std::nullopt;
+}
+
 } // namespace
 
 void shapeProduct(const Graph &graph, const Stage &stage, const Target &target,
@@ -209,6 +231,14 @@ RegisterTile shapeElementwise(const Graph &graph, const Stage &stage,
         tile.rows = tile.lanes;
         tile.transposes = true;
       }
+  }
+  // Such rows share the work of finding their elements.
+  if (std::optional<unsigned> loop =
+          loopSharingPositions(stage, order, *tile.vectorLoop);
+      loop && !tile.transposes && !block) {
+    tile.rowLoops = {*loop};
+    tile.rows = 4;
+    return tile;
   }
   // Long chains of dependent ops overlap better side by side.
   double cycles = bodyCycles(target.costs, stage.roots(), tile.vectorLoop);

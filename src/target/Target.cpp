@@ -132,6 +132,8 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
   } else if (info->checkFeatures("+avx")) {
     target.assumeLanes(8);
   }
+  if (target.isX86 && info->checkFeatures("+avx2"))
+    target.permutedLanes = target.vectorBytes / 4;
   if (native) {
     readHostCache(_SC_LEVEL1_DCACHE_SIZE, target.level1Bytes);
     readHostCache(_SC_LEVEL2_CACHE_SIZE, target.level2Bytes);

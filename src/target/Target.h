@@ -23,6 +23,8 @@ struct Target {
   bool isX86 = true, hasFma = true;
   /// Whether one instruction widens a vector of f16.
   bool widensHalves = true;
+  /// How many lanes of 32 bits one instruction permutes by data, beyond four.
+  int64_t permutedLanes = 0;
   Costs costs;
   std::vector<Product> products;
 

@@ -113,3 +113,27 @@ def test_repeated_rows(shape):
 @pytest.mark.parametrize("mode", ["linear", "cubic"])
 def test_resizing_that_shrinks_a_side(sizes, mode):
     agrees(build("float[1,3,40,70] x", f'y = Resize<mode="{mode}">(x, , , sizes)', sizes=[1, 3, *sizes]))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_few_channels_share_the_positions_of_a_grid(channels):
+    modes = [(m, p) for m in ("linear", "nearest", "cubic") for p in ("zeros", "border", "reflection")]
+    ops = [f'GridSample<mode="{mode}", padding_mode="{padding}">(x, grid)' for mode, padding in modes]
+    agrees(side_by_side(f"float[2,{channels},11,23] x, float[2,5,37,2] grid", ops), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("shape", ["2,37,16,16", "1,70,9,21", "n,37,h,8"])
+def test_windows_that_do_not_overlap(shape):
+    ops = [f"{kind}Pool<kernel_shape=[{k},{k}], strides=[{k},{k}]>(x)" for kind in ("Max", "Average") for k in (2, 3, 4)]
+    agrees(side_by_side(f"float[{shape}] x", ops), {"n": 2, "h": 13})
+
+
+@pytest.mark.parametrize("element", ["float", "double"])
+def test_rows_that_are_woven_apart(element):
+    agrees(side_by_side(f"{element}[2,5,12,84] x", [f"SpaceToDepth<blocksize={block}>(x)" for block in (2, 3, 4)]))
+
+
+@pytest.mark.parametrize("shape", ["2,19,37", "3,5,16", "7,33,70", "2,h,w"])
+def test_a_short_axis_becomes_the_last(shape):
+    ops = ["Transpose<perm=[2,1,0]>(x)", "Add(y0, y0)", "Transpose<perm=[2,1,0]>(z)"]
+    agrees(side_by_side(f"float[{shape}] x, uint8[{shape}] z", ops), {"h": 9, "w": 35}, {"h": 1, "w": 1})
