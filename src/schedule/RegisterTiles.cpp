@@ -23,11 +23,16 @@ Expr largestLoad(const Graph &graph, ArrayRef<Expr> roots) {
 SmallVector<unsigned> storageOrder(const Graph &graph, const Stage &stage) {
   SmallVector<unsigned> order;
   for (const Axis &axis :
-       llvm::reverse(graph.tensors[stage.result].layout.axes))
-    stage.stores[0].indices[axis.dimension].forEachVariable([&](int loop) {
-      if (loop >= 0 && !llvm::is_contained(order, unsigned(loop)))
-        order.insert(order.begin(), loop);
-    });
+       llvm::reverse(graph.tensors[stage.result].layout.axes)) {
+    const Index &index = stage.stores[0].indices[axis.dimension];
+    // Of the loops that share an axis, the one that steps by 1 is innermost.
+    for (bool wantsUnit : {true, false})
+      index.forEachVariable([&](int loop) {
+        if (loop >= 0 && !llvm::is_contained(order, unsigned(loop)) &&
+            (!wantsUnit || dimensionAlong(index, loop)))
+          order.insert(order.begin(), loop);
+      });
+  }
   return order;
 }
 
