@@ -47,7 +47,7 @@ struct Options {
   std::string entry;
   /// The text of a transform script or of a saved schedule.
   std::string schedule;
-  /// `auto`, `off`, `taps`, or a variant such as `F_4_3`.
+  /// `auto`, `off`, `taps`, `strassen`, or a variant such as `F_4_3`.
   std::string winograd = "auto";
   /// 0 means `TILEWRIGHT_NUM_THREADS`, else the cores that the process may use.
   int threads = 0;

@@ -63,6 +63,23 @@ bool usesVariable(Expr root, int id) {
   });
 }
 
+Expr ExprPool::onlyBelow(const Index &index, const Index &end, Expr value) {
+  if (provablyAtMost(index + 1, end))
+    return value;
+  MLIRContext *context = value->type.getContext();
+  Type indexType = IndexType::get(context);
+  ExprNode comparison =
+      *op<arith::CmpIOp>({position(indexType, index), position(indexType, end)},
+                         IntegerType::get(context, 1));
+  comparison.attributes = DictionaryAttr::get(
+      context,
+      NamedAttribute("predicate", arith::CmpIPredicateAttr::get(
+                                      context, arith::CmpIPredicate::slt)));
+  return op<arith::SelectOp>(
+      {intern(std::move(comparison)), value, number(value->type, 0)},
+      value->type);
+}
+
 Expr ExprPool::intern(ExprNode node) {
   size_t hash = hashOf(node);
   auto [first, last] = nodes->byHash.equal_range(hash);

@@ -103,6 +103,8 @@ public:
   Expr checked(Expr condition, Expr value, StringAttr message);
   /// `value` as another float type.
   Expr convertFloat(Expr value, Type type);
+  /// `value` where `index < end`, and zero elsewhere.
+  Expr onlyBelow(const Index &index, const Index &end, Expr value);
   Expr intern(ExprNode node);
 
   /// Rebuilds `roots` from the leaves up. `change` sees each old node and a

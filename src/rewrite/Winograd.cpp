@@ -166,24 +166,6 @@ private:
     return type == transformed ? value : pool.op<TruncIOp>(value, transformed);
   }
 
-  /// `value` where `index < end`, and zero elsewhere.
-  Expr onlyBelow(const Index &index, const Index &end, Expr value) {
-    if (provablyAtMost(index + 1, end))
-      return value;
-    MLIRContext *context = type.getContext();
-    auto position = [&](const Index &at) {
-      return pool.position(IndexType::get(context), at);
-    };
-    ExprNode comparison = *pool.op<CmpIOp>({position(index), position(end)},
-                                           IntegerType::get(context, 1));
-    comparison.attributes = DictionaryAttr::get(
-        context, NamedAttribute("predicate", CmpIPredicateAttr::get(
-                                                 context, CmpIPredicate::slt)));
-    Expr isBelow = pool.intern(std::move(comparison));
-    return pool.op<SelectOp>({isBelow, value, pool.number(value->type, 0)},
-                             value->type);
-  }
-
   /// A stage over `loops` that stores one value per point.
   TensorId addTransform(StringRef role, ArrayRef<unsigned> loops,
                         Matrix WinogradMatrices::*matrix,
@@ -216,8 +198,8 @@ private:
             min(way.tap(at, along(way, i, j)), source.extents[way.tapLoop] - 1);
       Expr value = narrowed(pool.atLoops(conv.filter, own));
       for (const Way &way : ways)
-        value = onlyBelow(way.tap(at, along(way, i, j)),
-                          source.extents[way.tapLoop], value);
+        value = pool.onlyBelow(way.tap(at, along(way, i, j)),
+                               source.extents[way.tapLoop], value);
       return value;
     };
     // Wide, since it is the nearer to zero the more it matters.
@@ -312,8 +294,9 @@ private:
       // The zeros that fill the last tiles would be as far from the centre.
       value = pool.op<SubFOp>({value, centre(at)});
       for (const Way &way : ways)
-        value = onlyBelow(atLoops(conv.imageLoad->indices[way.dimension], own),
-                          usedExtent(way), value);
+        value =
+            pool.onlyBelow(atLoops(conv.imageLoad->indices[way.dimension], own),
+                           usedExtent(way), value);
       return value;
     };
     return addTransform("input", imageLoops, &WinogradMatrices::bt, pixel,

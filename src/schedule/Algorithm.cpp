@@ -1,4 +1,6 @@
 #include "schedule/Algorithm.h"
+#include "graph/Reduction.h"
+#include "rewrite/Strassen.h"
 #include "rewrite/Taps.h"
 #include "rewrite/Winograd.h"
 #include "schedule/LayerTrial.h"
@@ -7,7 +9,7 @@
 namespace tw {
 namespace {
 
-constexpr StringLiteral byTaps = "taps";
+constexpr StringLiteral byTaps = "taps", strassen = "strassen";
 
 /// The filter whole if that fits, and in the few longest pieces that do.
 SmallVector<Direction> directionsFor(int taps, int alpha) {
@@ -147,11 +149,43 @@ llvm::Expected<std::string> tryAlgorithms(Graph &graph, Stage &stage,
   return useTaps(*products);
 }
 
+/// Strassen's algorithm mixes rows, so only the user can ask for it: for a
+/// product by name, or for all that are large enough to repay its sums.
+void chooseForProduct(Graph &graph, Stage &stage, std::vector<Stage> &before,
+                      Scheduler &scheduler) {
+  constexpr int64_t longSide = 1024;
+  auto own = scheduler.given.winograd.find(stage.name);
+  bool isNamed = own != scheduler.given.winograd.end();
+  if ((isNamed ? own->second : scheduler.winograd) != strassen) {
+    if (isNamed && own->second == "off")
+      scheduler.made.winograd.insert(*own);
+    return;
+  }
+  llvm::Expected<Halving> halving = findHalving(graph, stage);
+  auto isLong = [&](unsigned loop) {
+    return graph.typical(stage.extents[loop]) >= longSide;
+  };
+  if (halving &&
+      (isNamed || (isLong(halving->rows) && isLong(halving->columns) &&
+                   isLong(halving->depth)))) {
+    scheduler.made.winograd[stage.name] = strassen;
+    return applyStrassen(graph, stage, *halving, before);
+  }
+  std::string reason =
+      halving ? "it is too small" : toString(halving.takeError());
+  stage.remarks.push_back("no Strassen: " + reason);
+  if (isNamed) {
+    scheduler.made.winograd[stage.name] = "off";
+    scheduler.remark(stage, "'strassen' does not apply, as " + reason +
+                                "; the product runs directly");
+  }
+}
+
 } // namespace
 
 bool isWinogradChoice(StringRef text) {
   return text == "auto" || text == "off" || text == byTaps ||
-         parseVariant(text);
+         text == strassen || parseVariant(text);
 }
 
 void chooseAlgorithms(Graph &graph, Scheduler &scheduler) {
@@ -164,12 +198,19 @@ void chooseAlgorithms(Graph &graph, Scheduler &scheduler) {
   Trials trials{alone, typicalGrowth * weightBytesRead(graph)};
   const Decisions &given = scheduler.given;
   graph.expandStages([&](Stage &stage, std::vector<Stage> &before) {
-    if (!isConvolution(stage) || graph.tensors[stage.result].isKnown())
+    if (graph.tensors[stage.result].isKnown())
       return;
+    if (!isConvolution(stage)) {
+      if (matchContraction(stage))
+        chooseForProduct(graph, stage, before, scheduler);
+      return;
+    }
     auto own = given.winograd.find(stage.name);
     StringRef wanted = own == given.winograd.end()
                            ? StringRef(scheduler.winograd)
                            : StringRef(own->second);
+    if (wanted == strassen)
+      wanted = "auto";
     stage.algorithm = "direct convolution";
     std::string &made = scheduler.made.winograd[stage.name] = "off";
     if (wanted == "off")

@@ -29,7 +29,8 @@ struct RegisterDecision {
 };
 
 struct Decisions {
-  /// Per convolution: `off`, or a variant such as `F_4_3` or `F_4x2_3`.
+  /// Per convolution: `off`, `taps`, or a variant such as `F_4_3` or `F_4x2_3`.
+  /// A product has an entry only where `strassen` or `off` was asked for.
   std::map<std::string, std::string> winograd;
   /// By the name of the root.
   std::map<std::string, KernelDecision> kernels;

@@ -9,7 +9,7 @@ namespace tw {
 /// One serves all the graphs of a program, which share its searches.
 class Scheduler {
 public:
-  /// `winograd` is `auto`, `off` or a variant, for the layers that `given` does
+  /// `winograd` is a mode of `--winograd`, for the layers that `given` does
   /// not name.
   Scheduler(const Target &target, std::string winograd, Decisions given)
       : target(target), winograd(std::move(winograd)), given(std::move(given)) {

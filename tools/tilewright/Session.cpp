@@ -38,15 +38,14 @@ Session::Session(CommandLine &line)
            "the function (default: the only public one, else main)",
            options.entry);
   line.add("--schedule FILE", "a schedule to apply first", schedulePath);
-  line.add(
-      "--winograd MODE",
-      "auto (default), off, taps, or a variant such as F_4_3 or F_6_3",
-      [this](StringRef text) {
-        options.winograd = text;
-        return isWinogradChoice(text)
-                   ? ""
-                   : "auto, off, taps, or a variant such as F_4_3 or F_2x4_3";
-      });
+  line.add("--winograd MODE",
+           "auto (default), off, taps, strassen, or a variant such as F_4_3",
+           [this](StringRef text) {
+             options.winograd = text;
+             return isWinogradChoice(text) ? ""
+                                           : "auto, off, taps, strassen, or a "
+                                             "variant such as F_4_3 or F_2x4_3";
+           });
   line.add("--weights KIND",
            "exact (default), or round the constants of products: int8, int4",
            [this](StringRef text) {
