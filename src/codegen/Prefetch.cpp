@@ -22,14 +22,14 @@ bool isFarAway(KernelContext &context, TensorId id) {
 }
 
 /// Fetches the lines of `points`, or those `ahead` elements further on.
-void Prefetcher::prefetch(TensorId id, ArrayRef<Index> indices,
-                          ArrayRef<Point> points, size_t vectors, bool isWrite,
-                          const Index &ahead) {
+void Prefetcher::prefetchLines(TensorId id, ArrayRef<Index> indices,
+                               ArrayRef<Point> points, size_t vectors,
+                               bool isWrite, const Index &ahead) {
   int64_t bytes = context.graph.tensors[id].elementBytes();
   size_t perLine =
       std::max<int64_t>(Target::cacheLineBytes / (bytes * registers.lanes), 1);
   for (auto [number, point] : llvm::enumerate(points))
-    if (isFarAway(context, id) && number % vectors % perLine == 0)
+    if (number % vectors % perLine == 0)
       evaluator.memory.prefetch(
           e.pointer(context.bufferOf(id).base,
                     addressAt(context, id, indices, point)
@@ -37,6 +37,14 @@ void Prefetcher::prefetch(TensorId id, ArrayRef<Index> indices,
                         ahead,
                     bytes),
           isWrite, /*locality=*/3);
+}
+
+/// The same, only for a tensor that is far away.
+void Prefetcher::prefetch(TensorId id, ArrayRef<Index> indices,
+                          ArrayRef<Point> points, size_t vectors, bool isWrite,
+                          const Index &ahead) {
+  if (isFarAway(context, id))
+    prefetchLines(id, indices, points, vectors, isWrite, ahead);
 }
 
 /// The tensors far away that the epilogue touches, as loads.
@@ -96,6 +104,17 @@ void Prefetcher::prefetchNextRow(ArrayRef<Point> points, size_t vectors) {
 
   for (const Store &store : stage.stores)
     prefetch(stage.result, store.indices, below, vectors, true);
+}
+
+/// A transposition writes more rows at once than the hardware follows. Stores
+/// finish in order, so each would wait alone for its line.
+void Prefetcher::prefetchTransposed(ArrayRef<Point> points, size_t vectors) {
+  int64_t bytes = context.graph.tensors[stage.result].elementBytes();
+  if (registers.transposes &&
+      context.bufferOf(stage.result).layout.size.bounds().high >
+          context.target.level1Bytes / bytes)
+    prefetchLines(stage.result, stage.stores[0].indices, points, vectors, true,
+                  2 * Target::cacheLineBytes / bytes - 1);
 }
 
 /// A transform walks more rows of its scratch than the hardware follows.
@@ -245,6 +264,7 @@ void Prefetcher::emitAround(BlockEmitter &block, ArrayRef<Point> points,
                             const Position &at, bool panelStays) {
   prefetchStreams(points, at.vectors.size());
   prefetchNextRow(points, at.vectors.size());
+  prefetchTransposed(points, at.vectors.size());
   prefetchPoints(points.front());
   Expr weights = registers.columnOperand;
   if (weights && at.height == 1 && (rows.loops.empty() || !panelStays) &&

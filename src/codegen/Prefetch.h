@@ -39,6 +39,9 @@ struct Prefetcher {
 
 private:
   Index weightAt(const Point &point) const;
+  void prefetchLines(TensorId id, ArrayRef<Index> indices,
+                     ArrayRef<Point> points, size_t vectors, bool isWrite,
+                     const Index &ahead);
   void prefetch(TensorId id, ArrayRef<Index> indices, ArrayRef<Point> points,
                 size_t vectors, bool isWrite, const Index &ahead = 0);
   SmallVector<Expr> epilogueAccesses() const;
@@ -46,6 +49,7 @@ private:
   bool spreadsEpilogue(size_t points) const;
   void prefetchStreams(ArrayRef<Point> points, size_t vectors);
   void prefetchNextRow(ArrayRef<Point> points, size_t vectors);
+  void prefetchTransposed(ArrayRef<Point> points, size_t vectors);
   void prefetchPoints(const Point &point);
   void prefetchNextPanel(const Point &start, const Point &now, int64_t steps,
                          const Position &at);
