@@ -73,10 +73,11 @@ Bandwidths measureBandwidths(const Target &host) {
                            : std::clamp(ratio, 1 / furthest, furthest));
   };
   // Other cores share the third cache, so a quiet moment says too much of it.
-  return {
-      measure(usual.level2, host.level2Bytes / 2, 20),
-      std::min(usual.level3, measure(usual.level3, host.level3Bytes / 4, 20)),
-      measure(usual.memory, 2 * host.level3Bytes, 5)};
+  double level3 =
+      std::min(usual.level3, measure(usual.level3, host.level3Bytes / 4, 20));
+  // A huge one also holds all that is meant to come from memory.
+  return {measure(usual.level2, host.level2Bytes / 2, 20), level3,
+          std::min(level3, measure(usual.memory, 2 * host.level3Bytes, 5))};
 }
 
 } // namespace tw
