@@ -10,9 +10,10 @@ namespace {
 /// hold more zeros than it makes up for.
 bool prefersShiftedProducts(Builder &b, ArrayRef<Index> sides,
                             const Tensor &weights, const Slides &slides) {
-  // What it costs to add a product into place and to transform a pixel, and
-  // the least filters that keep a register tile busy.
-  constexpr double placing = 48, transforming = 55, fewestFilters = 32;
+  // What it costs to add a product into place, from the cache or from beyond,
+  // and to transform a pixel.
+  constexpr double placingNear = 48, placingFar = 160, transforming = 55;
+  constexpr double cachedProducts = 1 << 18, fewestFilters = 32;
   // By the number of windows, the share of multiplications that Winograd keeps.
   constexpr double kept[] = {1, 0.8, 0.42, 0.6};
   std::optional<int64_t> channels = weights.shape[0].constant(),
@@ -20,7 +21,7 @@ bool prefersShiftedProducts(Builder &b, ArrayRef<Index> sides,
   if (!channels || !filters ||
       (weights.element != b.f32 && weights.element != b.f64))
     return false;
-  double allTaps = 1, denseTaps = 1, phases = 1;
+  double allTaps = 1, denseTaps = 1, phases = 1, pixels = 1;
   int windows = 0;
   for (auto [slide, side] : llvm::zip_equal(slides, sides)) {
     std::optional<int64_t> taps = slide.taps.constant();
@@ -29,6 +30,7 @@ bool prefersShiftedProducts(Builder &b, ArrayRef<Index> sides,
     int64_t each = llvm::divideCeil(*taps, slide.stride);
     allTaps *= *taps;
     phases *= slide.stride;
+    pixels *= side.bounds().high;
     denseTaps *= each;
     windows += each > 1;
     // The dense windows reach over the image's edges.
@@ -39,7 +41,10 @@ bool prefersShiftedProducts(Builder &b, ArrayRef<Index> sides,
   double asFilters = std::max(*filters * phases, fewestFilters) * denseTaps *
                          kept[std::min(windows, 3)] +
                      (windows ? transforming : 0);
-  return *filters * allTaps * (*channels + placing) < *channels * asFilters;
+  double products = *filters * allTaps;
+  double placing =
+      products * pixels > cachedProducts ? placingFar : placingNear;
+  return products * (*channels + placing) < *channels * asFilters;
 }
 
 /// Each phase of a transposed convolution, by way of one
