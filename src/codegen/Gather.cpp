@@ -14,8 +14,17 @@ Value Memory::gather(const Buffer &buffer, Type element, const Index &first,
   int64_t bytes = storageBytes(element);
   Value start = e.pointer(buffer.base, first, bytes);
   auto type = cast<VectorType>(offsets.getType());
+  if (target.gathersFast && bytes >= 4) {
+    Value pointers = e.create<LLVM::GEPOp>(type.clone(e.pointerType()), stored,
+                                           start, ValueRange{offsets});
+    Value all = e.create<arith::ConstantOp>(
+        DenseElementsAttr::get(type.clone(e.builder.getI1Type()), true));
+    return fromStored(e.create<LLVM::masked_gather>(type.clone(stored),
+                                                    pointers, all, ValueRange(),
+                                                    bytes),
+                      element);
+  }
   Value vector = e.create<LLVM::PoisonOp>(type.clone(stored));
-  // Gather instructions are slower than this on most CPUs.
   for (int64_t lane = 0; lane < type.getNumElements(); ++lane) {
     Value offset = e.create<LLVM::ExtractElementOp>(offsets, e.integer(lane));
     Value pointer = e.create<LLVM::GEPOp>(e.pointerType(), stored, start,

@@ -134,6 +134,9 @@ llvm::Expected<Target> Target::describe(StringRef triple, StringRef cpu,
   }
   if (target.isX86 && info->checkFeatures("+avx2"))
     target.permutedLanes = target.vectorBytes / 4;
+  // AMD's are microcoded, as are earlier Xeons' since the Downfall flaw.
+  target.gathersFast = llvm::is_contained(
+      {"sapphirerapids", "emeraldrapids", "graniterapids"}, target.cpu);
   if (native) {
     readHostCache(_SC_LEVEL1_DCACHE_SIZE, target.level1Bytes);
     readHostCache(_SC_LEVEL2_CACHE_SIZE, target.level2Bytes);

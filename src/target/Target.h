@@ -25,6 +25,8 @@ struct Target {
   bool widensHalves = true;
   /// How many lanes of 32 bits one instruction permutes by data, beyond four.
   int64_t permutedLanes = 0;
+  /// Whether a gather instruction beats a load for each lane.
+  bool gathersFast = false;
   Costs costs;
   std::vector<Product> products;
 
