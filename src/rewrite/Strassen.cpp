@@ -37,10 +37,10 @@ constexpr Signs leftSigns = {{{1, 0, 0, 1},
 /// The new stages keep the product's loops, by number, and get one more that
 /// counts pairs of panels. Halves of the result lie close, as neighbouring rows
 /// and panels, so that a tile holds all four quarters.
-class Rewriter {
+class Halver {
 public:
-  Rewriter(Graph &graph, Stage &source, const Halving &halving,
-           std::vector<Stage> &before)
+  Halver(Graph &graph, Stage &source, const Halving &halving,
+         std::vector<Stage> &before)
       : graph(graph), pool(graph.pool), source(source), halving(halving),
         before(before), halved(source.extents), pairLoop(halved.size()) {
     for (unsigned loop : {halving.rows, halving.columns, halving.depth})
@@ -260,7 +260,7 @@ llvm::Expected<Halving> findHalving(const Graph &graph, const Stage &stage) {
 
 void applyStrassen(Graph &graph, Stage &stage, const Halving &halving,
                    std::vector<Stage> &before) {
-  Rewriter(graph, stage, halving, before).run();
+  Halver(graph, stage, halving, before).run();
 }
 
 } // namespace tw

@@ -124,7 +124,8 @@ def test_few_channels_share_the_positions_of_a_grid(channels):
 
 @pytest.mark.parametrize("shape", ["2,37,16,16", "1,70,9,21", "n,37,h,8"])
 def test_windows_that_do_not_overlap(shape):
-    ops = [f"{kind}Pool<kernel_shape=[{k},{k}], strides=[{k},{k}]>(x)" for kind in ("Max", "Average") for k in (2, 3, 4)]
+    kinds = ("MaxPool", "AveragePool")
+    ops = [f"{kind}<kernel_shape=[{k},{k}], strides=[{k},{k}]>(x)" for kind in kinds for k in (2, 3, 4)]
     agrees(side_by_side(f"float[{shape}] x", ops), {"n": 2, "h": 13})
 
 
