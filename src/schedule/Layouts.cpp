@@ -313,6 +313,24 @@ private:
               "rows");
   }
 
+  bool isScheduled(const std::string &name) const {
+    return llvm::any_of(given.kernels, [&](const auto &kernel) {
+      return kernel.first == name ||
+             llvm::is_contained(kernel.second.fused, name);
+    });
+  }
+
+  /// Whether the factor's rows are one tile wide and follow each other. A copy
+  /// would only align them, which takes many `rows` to repay.
+  bool liesAsPanel(const Stage &stage, const RegisterTile &tile, Expr factor,
+                   double rows) const {
+    return rows <= 32 * tile.rows && tile.reductionLoops.size() == 1 &&
+           stage.extents[*tile.vectorLoop] == tile.width() &&
+           typicalStride(graph, factor, tile.reductionLoops[0]) ==
+               tile.width() &&
+           !isScheduled(stage.name + ".pack");
+  }
+
   void prepareColumns(Stage &stage, RegisterTile &tile, Expr factor) {
     if (slidingLoad(stage, factor))
       return;
@@ -353,7 +371,8 @@ private:
     bool isCheapAsItIs =
         factor->kind == ExprNode::Load && !factor->isGuarded() &&
         strideOf(factor, loop, tile.lanes) == Stride::Unit &&
-        (rows <= 2 * tile.rows || 2 * bytes <= target.level1Bytes);
+        (liesAsPanel(stage, tile, factor, rows) || rows <= 2 * tile.rows ||
+         2 * bytes <= target.level1Bytes);
     if (isCheapAsItIs && !isKnownSlice(graph, factor))
       return;
     packColumns(stage, tile, factor);

@@ -34,7 +34,7 @@ llvm::Error layoutsPass(Scheduler &scheduler, Graph &graph,
       scheduler.made.registers.insert(*given);
     }
   schedule.registerTiles = assignLayouts(
-      graph, scheduler.target, scheduler.made, scheduler.sharesWeights);
+      graph, scheduler.target, scheduler.given, scheduler.sharesWeights);
   makeNamesUnique(graph);
   return llvm::Error::success();
 }
