@@ -55,7 +55,7 @@ random-shapes: python
 random-layers: python
 	@scripts/make-venv $(VENV) test
 	LAYER_SEEDS=500 $(PYTHON) -m pytest test/python/test_convolutions.py test/python/test_quantised.py \
-	  test/python/test_strassen.py test/python/test_tilings.py
+	  test/python/test_chains.py test/python/test_strassen.py test/python/test_tilings.py
 
 test-models: models
 	@scripts/make-venv $(VENV) test

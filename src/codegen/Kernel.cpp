@@ -5,9 +5,10 @@
 #include "codegen/Scratch.h"
 #include "codegen/VectorMath.h"
 #include "graph/Reduction.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "schedule/KernelPlan.h"
+#include "schedule/Slide.h"
 
 namespace tw {
 namespace {
@@ -67,7 +68,15 @@ public:
             [] { return Values(); },
             [&] { return emitSteps(depth), Values(); });
     }
-    emitSteps(parallel);
+    if (std::optional<Slide> slide =
+            planSlide(graph, context.target, kernel, planned))
+      e.branch(
+          e.create<arith::AndIOp>(e.isEqual(previous + 1, task),
+                                  e.isLess(0, mod(task, trips.back()))),
+          [&] { return emitSlide(*slide), Values(); },
+          [&] { return emitSteps(parallel), Values(); });
+    else
+      emitSteps(parallel);
     if (parallel < planned.loops.size())
       e.loop(planned.trips.back(), [&](const Index &part) {
         e.define(planned.loops.back().variable, part);
@@ -94,11 +103,12 @@ private:
     return found->second;
   }
 
+  void place(TensorId id, const Scratch::Tile &tile) {
+    buffers[id] = {e.pointer(entry.getArgument(1), tile.offset, 1), tile.layout,
+                   tile.origin};
+  }
+
   void allocateScratch() {
-    auto place = [&](TensorId id, const Scratch::Tile &tile) {
-      buffers[id] = {e.pointer(entry.getArgument(1), tile.offset, 1),
-                     tile.layout, tile.origin};
-    };
     for (auto [step, tile] : llvm::zip(planned.plan.steps, scratch.tiles)) {
       const Stage &stage = graph.stages[kernel.stages[step.node]];
       place(stage.result, tile);
@@ -168,8 +178,52 @@ private:
     return graph.load(*shrinkage, stage.parallelPoint());
   }
 
+  void emitSlide(const Slide &slide) {
+    for (const Slide::Kept &kept : slide.kept) {
+      TensorId image = graph.stages[kernel.stages[kept.node]].result;
+      const Buffer &buffer = bufferOf(image);
+      int64_t bytes = graph.tensors[image].elementBytes();
+      const Index &origin = buffer.origin[kept.dimension];
+      int variable = planned.loops.back().variable;
+      Index lastOrigin = origin.substitute(
+          variable, Index::counter(variable, planned.trips.back()) - 1);
+      // Whole rows of the scratch move, with any border that frames them.
+      auto distance = [&](const Index &rows) {
+        SmallVector<Index> indices(kept.box.size());
+        indices[kept.dimension] = rows;
+        return buffer.layout.address(indices);
+      };
+      const Span &rows = kept.box[kept.dimension];
+      e.create<LLVM::MemmoveOp>(
+          e.pointer(buffer.base, distance(rows.offset - origin), bytes),
+          e.pointer(buffer.base, distance(rows.offset - lastOrigin), bytes),
+          e.index(distance(rows.size) * bytes), /*isVolatile=*/false);
+    }
+    KernelPlan later = planned;
+    for (auto [step, tile] : llvm::zip_equal(later.plan.steps, slide.tiles))
+      step.tile = tile;
+    // Transforms now have fewer rows, and lie closer in a scratch of their own.
+    Scratch closer =
+        planScratch(graph, context.target, schedule, kernel, later);
+    std::map<TensorId, Buffer> usual = buffers;
+    for (unsigned node : closer.overlaid)
+      if (later.plan.steps[node].depth == planned.loops.size()) {
+        Scratch::Tile tile = closer.tiles[node];
+        tile.offset = tile.offset + scratch.bytes;
+        place(graph.stages[kernel.stages[node]].result, tile);
+      }
+    result.scratchBytes = result.scratchBytes + closer.bytes;
+    emitSteps(planned.loops.size(), std::nullopt, later.plan.steps);
+    buffers = usual;
+  }
+
   void emitSteps(size_t depth, std::optional<Partial> partial = std::nullopt) {
-    for (const Step &step : planned.plan.steps) {
+    emitSteps(depth, partial, planned.plan.steps);
+  }
+
+  void emitSteps(size_t depth, std::optional<Partial> partial,
+                 ArrayRef<Step> steps) {
+    for (const Step &step : steps) {
       unsigned stage = kernel.stages[step.node];
       if (step.depth != depth || llvm::is_contained(scratch.skipped, step.node))
         continue;

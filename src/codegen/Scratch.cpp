@@ -95,6 +95,16 @@ bool holds(const Overlay &overlay, ArrayRef<Step> steps) {
   });
 }
 
+unsigned lastReader(const KernelNodes &described, const Overlay &overlay) {
+  unsigned last = 0;
+  for (auto [number, node] : llvm::enumerate(described.nodes))
+    for (const Node::Read &read : node.reads)
+      for (const Overlay::Product &product : overlay.products)
+        if (read.producer == product.node || read.producer == overlay.operand)
+          last = number;
+  return last;
+}
+
 bool holds(const Frame &frame, ArrayRef<Step> steps) {
   const Step &image = steps[frame.image], &padding = steps[frame.padding];
   return image.depth == padding.depth &&
@@ -155,14 +165,28 @@ Scratch planScratch(const Graph &graph, const Target &target,
   scratch.skipped = findSkippedPaddings(graph, target, kernel.stages);
   for (unsigned node : scratch.skipped)
     shares[node] = true;
+  // Layers that run one after the other take turns in the same memory.
+  Index start = 0;
+  std::optional<unsigned> busyUntil;
   for (const Overlay &overlay :
        findOverlays(graph, schedule.registerTiles, kernel.stages))
     if (holds(overlay, steps)) {
+      bool isInnermost = steps[overlay.operand].depth == steps.back().depth;
+      Index end = scratch.bytes;
+      if (!isInnermost || !busyUntil || *busyUntil >= overlay.operand)
+        start = end;
+      scratch.bytes = start;
       append(scratch, overlay, tensors);
-      shares[overlay.operand] = true;
+      scratch.bytes = max(scratch.bytes, end);
+      busyUntil.reset();
+      if (isInnermost)
+        busyUntil = lastReader(planned.described, overlay);
+      scratch.overlaid.push_back(overlay.operand);
       for (const Overlay::Product &product : overlay.products)
-        shares[product.node] = true;
+        scratch.overlaid.push_back(product.node);
     }
+  for (unsigned node : scratch.overlaid)
+    shares[node] = true;
   for (const Frame &frame : findFrames(graph, kernel.stages))
     if (holds(frame, steps) && !std::exchange(shares[frame.image], true))
       scratch.frames.push_back(frame);

@@ -19,6 +19,8 @@ struct Scratch {
   Index bytes;
   /// Those whose image does lie inside its padding's tile.
   SmallVector<Frame, 1> frames;
+  /// The operands and products of the overlays that hold.
+  SmallVector<unsigned> overlaid;
   /// The paddings that are not made.
   SmallVector<unsigned, 1> skipped;
 

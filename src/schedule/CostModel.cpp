@@ -53,7 +53,14 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
   KernelNodes described = describeStages(graph, stages);
   Plan plan = planFusion(described.nodes, tile, {}, Sharing::BoundingTile);
   fusable = plan.unfused.empty() && plan.steps.size() == stages.size();
+  addSteps(setting, stages, described, plan);
+  if (fusable && maySlide(graph, target, stages))
+    noteSlide(setting, stages, described, std::move(plan));
+}
 
+void CostModel::addSteps(const Setting &setting, ArrayRef<unsigned> stages,
+                         const KernelNodes &described, const Plan &plan) {
+  const Stage &root = graph.stages[stages.back()];
   SmallVector<TensorId> touched;
   unsigned operands = 0;
   for (const Step &step : plan.steps) {
@@ -138,6 +145,31 @@ void CostModel::noteSharedScratch(const Setting &setting,
     steps[frame.padding].isFrame = true;
   for (unsigned node : findSkippedPaddings(graph, target, stages))
     steps[node].isSkipped = true;
+}
+
+void CostModel::noteSlide(const Setting &setting, ArrayRef<unsigned> stages,
+                          const KernelNodes &described, Plan plan) {
+  Box tile = plan.steps.back().tile;
+  for (unsigned loop = 0; loop < steps.back().stage->parallelLoops; ++loop) {
+    std::optional<Slide> slide =
+        planSlide(graph, stages, described, plan, offsetVariable(loop),
+                  tile[loop].offset - tile[loop].size);
+    if (!slide)
+      continue;
+    for (auto [step, own] : llvm::zip_equal(plan.steps, slide->tiles))
+      step.tile = own;
+    auto model = std::make_shared<CostModel>(*this);
+    model->steps.clear();
+    model->addSteps(setting, stages, described, plan);
+    for (const Slide::Kept &part : slide->kept)
+      model->kept.emplace_back(
+          product(sizesOf(part.box)) *
+              graph.tensors[steps[part.node].stage->result].elementBytes(),
+          part.runs);
+    slidesAlong = loop;
+    sliding = std::move(model);
+    return;
+  }
 }
 
 } // namespace tw

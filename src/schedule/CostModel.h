@@ -1,8 +1,7 @@
 /// Estimates how long a kernel takes, for any tiling of its root.
 #pragma once
 
-#include "schedule/KernelPlan.h"
-#include "target/Target.h"
+#include "schedule/Slide.h"
 
 namespace tw {
 
@@ -25,6 +24,9 @@ public:
   bool isFusable() const { return fusable; }
   /// What a tile of the root's `loop` should be a multiple of.
   int64_t granule(unsigned loop) const { return granules[loop]; }
+
+  /// The root's loop along which tiles keep their halos, if it is innermost.
+  std::optional<unsigned> slidingLoop() const { return slidesAlong; }
 
   /// Reads the tile sizes and the order, and sets the rest.
   void estimate(Kernel &kernel, Regime regime = Typical) const;
@@ -69,7 +71,11 @@ private:
   };
   class Estimate;
 
+  void addSteps(const Setting &setting, ArrayRef<unsigned> stages,
+                const KernelNodes &described, const Plan &plan);
   void noteSharedScratch(const Setting &setting, ArrayRef<unsigned> stages);
+  void noteSlide(const Setting &setting, ArrayRef<unsigned> stages,
+                 const KernelNodes &described, Plan plan);
 
   const Graph &graph;
   const Target &target;
@@ -78,6 +84,12 @@ private:
   std::array<SmallVector<int64_t>, 3> rootExtents;
   std::vector<StepModel> steps;
   bool fusable = true;
+
+  std::optional<unsigned> slidesAlong;
+  /// The model of the tiles that follow another along that loop.
+  std::shared_ptr<const CostModel> sliding;
+  /// Of that model, the bytes that each of its layers keeps, and their runs.
+  SmallVector<std::pair<Index, Index>, 0> kept;
 };
 
 } // namespace tw

@@ -1,7 +1,7 @@
 #include "schedule/Describe.h"
 #include "graph/Reduction.h"
-#include "schedule/KernelPlan.h"
 #include "schedule/RegisterTiles.h"
+#include "schedule/Slide.h"
 #include "target/Products.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -128,11 +128,17 @@ void describeKernels(const Graph &graph, const Schedule &schedule,
       entry.bytes += call.volumeOf(graph.tensors[id].shape) *
                      graph.tensors[id].elementBytes();
     };
-    for (const Step &step : planKernel(graph, kernel).plan.steps) {
+    KernelPlan planned = planKernel(graph, kernel);
+    Slide slide = planSlide(graph, target, kernel, planned).value_or(Slide());
+    for (const Step &step : planned.plan.steps) {
       unsigned position = kernel.stages[step.node];
       const Stage &stage = graph.stages[position];
       entry.steps.push_back(
           describeStep(stage, step, schedule.registerTiles[position]));
+      if (llvm::any_of(slide.kept, [&](const Slide::Kept &kept) {
+            return kept.node == step.node;
+          }))
+        entry.steps.back() += ", keeps its halo";
       for (RegisterDecision other : otherRegisterTiles(
                graph, stage, schedule.registerTiles[position], target))
         entry.otherRegisters.emplace_back(stage.name, other);

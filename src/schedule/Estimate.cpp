@@ -44,10 +44,26 @@ public:
       workingSet -= overlaidBytes(step);
       scratchBytes -= overlaidBytes(step);
     }
+    for (const Index &bytes : llvm::make_first_range(model.kept))
+      keptBytes += evaluate(bytes);
+    workingSet += keptBytes;
+    scratchBytes += keptBytes;
+  }
+
+  /// Of the tasks along `loop`, the share that follow another on their thread.
+  double slidingShare(unsigned loop) const {
+    if (kernel.order.empty() || kernel.order.back() != loop ||
+        trips[loop] < 3 ||
+        llvm::any_of(
+            llvm::make_second_range(model.kept),
+            [&](const Index &runs) { return evaluate(runs) != 1; }))
+      return 0;
+    return std::max(1 - 1.0 / trips[loop] - 2 * (threads - 1) / tasks, 0.0);
   }
 
   void run() {
-    double work = tasks * costs.taskCycles;
+    double work =
+        tasks * (costs.taskCycles + 2 * keptBytes / costs.bytesPerCycle.level2);
     kernel.rowsOutside.clear();
     for (const StepModel &step : model.steps) {
       bool mayChoose = step.tile->columnOperand || step.tile->transposes;
@@ -496,11 +512,20 @@ private:
   const SmallVector<int64_t> &extents;
   SmallVector<int64_t> sizes, trips;
   SmallVector<Part, 32> parts;
-  double tasks = 1, threads = 1, workingSet = 0, scratchBytes = 0;
+  double tasks = 1, threads = 1, workingSet = 0, scratchBytes = 0,
+         keptBytes = 0;
 };
 
 void CostModel::estimate(Kernel &kernel, Regime regime) const {
   Estimate(*this, kernel, regime).run();
+  if (!sliding)
+    return;
+  double afresh = kernel.cycles;
+  Estimate later(*sliding, kernel, regime);
+  if (double share = later.slidingShare(*slidesAlong)) {
+    later.run();
+    kernel.cycles = std::lerp(afresh, kernel.cycles, share);
+  }
 }
 
 } // namespace tw

@@ -173,7 +173,7 @@ private:
     // An image that outgrows every cache is worth keeping out of memory.
     if (bytesOf(graph.stages[producer].result) > target.level3Bytes / 2.0 &&
         !fused.order.empty() && isStatic(graph.stages[producer].extents))
-      return fused.cycles < 1.1 * (kernel.cycles + own.cycles);
+      return fused.cycles < kernel.cycles + 1.2 * own.cycles;
     // Separate layers share their code, so a near tie keeps them separate,
     // unless what lies between them would leave the cache.
     bool spills =

@@ -130,8 +130,12 @@ SmallVector<unsigned, 1> findSkippedPaddings(const Graph &graph,
   SmallVector<unsigned, 1> skipped;
   for (auto [node, position] : llvm::enumerate(stages.drop_back())) {
     const Stage &padding = graph.stages[position];
-    if (!target.hasMaskRegisters() || !cornerOf(graph, padding) ||
-        producerOf(graph, stages, padding.stores[0].value->id))
+    if (!target.hasMaskRegisters() || !cornerOf(graph, padding))
+      continue;
+    // Any producer but a transform can write inside the padding.
+    if (std::optional<unsigned> producer =
+            producerOf(graph, stages, padding.stores[0].value->id);
+        producer && !graph.stages[stages[*producer]].storesWindow())
       continue;
     const Tensor &padded = graph.tensors[padding.result];
     const Stage *reader = onlyReader(graph, stages, padding.result);

@@ -51,6 +51,14 @@ public:
         break;
       std::swap(loops[depth], loops[depth - 1]);
     }
+    if (std::optional<unsigned> last = model.slidingLoop();
+        last && llvm::is_contained(loops, *last)) {
+      auto order = llvm::filter_to_vector(loops, [&](unsigned loop) {
+        return loop != last && loop < root.parallelLoops;
+      });
+      order.push_back(*last);
+      descend(order, Start::SmallTiles);
+    }
     best.granules.resize(root.extents.size());
     for (unsigned loop : loops)
       best.granules[loop] = model.granule(loop);
