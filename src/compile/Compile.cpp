@@ -148,6 +148,7 @@ private:
     Scheduler scheduler(target, options.winograd, options.decisions);
     scheduler.weights = options.weights;
     scheduler.sharesWeights = options.lentWeights.has_value();
+    scheduler.slidesTiles = options.slidesTiles;
     scheduler.instruments = instruments;
     scheduler.remark = [&](const Stage &stage, StringRef text) {
       emitRemark(*loc) << stage.name << " at " << stage.sources.back().location

@@ -26,7 +26,7 @@ struct CompileOptions {
   /// The threads to schedule for, and the library's default. 0 means
   /// `TILEWRIGHT_NUM_THREADS`, else the cores that the process may use.
   int threads = 0;
-  /// `auto`, `off`, or a variant such as `F_4_3`.
+  /// A mode of `--winograd`.
   std::string winograd = "auto";
   /// `exact`, or `int8` or `int4` to round the constant factors of products.
   std::string weights = "exact";
@@ -34,6 +34,8 @@ struct CompileOptions {
   int lanes = 0;
   /// This machine's, if they have been measured. They change no result's bits.
   std::optional<Bandwidths> bandwidths;
+  /// False where the tiles are for loops that compute each halo afresh.
+  bool slidesTiles = true;
   /// Choices that replace the scheduler's.
   Decisions decisions;
   /// Unless empty, the shape of every argument, which the code is made for.

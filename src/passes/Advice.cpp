@@ -59,6 +59,7 @@ llvm::Expected<std::vector<Group>> adviseGroups(func::FuncOp function,
   });
   options.entry = function.getSymName();
   options.winograd = "off";
+  options.slidesTiles = false;
   llvm::Expected<Compiled> compiled = compileQuietly(*copy, options);
   if (!compiled)
     return compiled.takeError();

@@ -54,7 +54,7 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
   Plan plan = planFusion(described.nodes, tile, {}, Sharing::BoundingTile);
   fusable = plan.unfused.empty() && plan.steps.size() == stages.size();
   addSteps(setting, stages, described, plan);
-  if (fusable && maySlide(graph, target, stages))
+  if (fusable && setting.slidesTiles && maySlide(graph, target, stages))
     noteSlide(setting, stages, described, std::move(plan));
 }
 

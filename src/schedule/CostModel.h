@@ -12,6 +12,7 @@ struct Setting {
   const Target &target;
   /// All that a call reads of them, and that compete for the cache.
   double weightBytes;
+  bool slidesTiles = true;
 };
 
 /// Plans the kernel once, with symbolic tile sizes, so that trying a tiling

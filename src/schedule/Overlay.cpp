@@ -81,7 +81,7 @@ SmallVector<Overlay, 1> findOverlays(const Graph &graph,
   SmallVector<Overlay, 1> overlays;
   for (auto [node, position] : llvm::enumerate(stages)) {
     const Stage &transform = graph.stages[position];
-    if (!transform.storesWindow() ||
+    if (!transform.storesWindow() || !transform.isAdded ||
         !liesInSlices(graph.tensors[transform.result]))
       continue;
     Overlay overlay{unsigned(node)};

@@ -42,7 +42,7 @@ llvm::Error layoutsPass(Scheduler &scheduler, Graph &graph,
 llvm::Error kernelsPass(Scheduler &scheduler, Graph &graph,
                         Schedule &schedule) {
   Setting setting{graph, schedule.registerTiles, scheduler.target,
-                  weightBytesRead(graph)};
+                  weightBytesRead(graph), scheduler.slidesTiles};
   if (llvm::Error error =
           groupKernels(setting, scheduler.given, scheduler.searches)
               .moveInto(schedule.kernels))

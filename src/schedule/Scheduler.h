@@ -24,6 +24,7 @@ public:
   std::string weights = "exact";
   /// Whether code for other sizes should find the same layouts of weights.
   bool sharesWeights = false;
+  bool slidesTiles = true;
   Decisions given, made;
   Searches searches;
   Instruments instruments;
