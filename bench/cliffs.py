@@ -26,8 +26,7 @@ from .measuring import checked, in_turns
 from .report import OURS
 
 TOLERANCE = 1e-3
-ROUNDS = 3
-CLOSER_ROUNDS = 21
+QUICK_ROUNDS = 3
 
 
 @dataclass
@@ -59,10 +58,10 @@ def race(seed: int, folder: Path) -> Outcome:
             if name == OURS:
                 outcome.failure = str(failure).splitlines()[0]
     # Other work on the machine hardly shows in one thread's CPU time.
-    outcome.seconds = in_turns(calls, ROUNDS, time.process_time)
+    outcome.seconds = in_turns(calls, QUICK_ROUNDS, time.process_time)
     # In so few rounds, a busy neighbour on the same core makes one layer in fifty look like a cliff.
     if outcome.ratio < 1:
-        outcome.seconds = in_turns(calls, CLOSER_ROUNDS, time.process_time)
+        outcome.seconds = in_turns(calls, clock=time.process_time)
     return outcome
 
 

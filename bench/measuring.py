@@ -11,7 +11,8 @@ import numpy as np
 
 Call = Callable[[], Any]
 Clock = Callable[[], float]
-ROUNDS = 7
+# A busy neighbour on the same core slows whole turns by a third.
+ROUNDS = 21
 TURN_SECONDS = 0.03
 # Long enough for the last contender's workers to stop spinning.
 PAUSE_SECONDS = 0.015

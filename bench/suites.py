@@ -30,8 +30,6 @@ PEER_TOLERANCE = 1e-3
 MORE_LOSS = 1.15
 # Each trial is a compilation, so a large program gets more time.
 COMPILATIONS_TO_TUNE = 15
-# For two forms of one program, which differ little.
-CLOSE_ROUNDS = 25
 
 
 @dataclass
@@ -131,7 +129,7 @@ def tune(settings: Settings) -> Rows:
         commands.run(settings.commands / "tilewright", "tune", program, "-o", schedule, "--seconds", seconds)
         calls = {"automatic": automatic, "tuned": bind("--schedule", schedule)[0]}
         calls = {kind: checked(call, wanted, TOLERANCE) for kind, call in calls.items()}
-        yield workload.name, {"seconds": in_turns(calls, CLOSE_ROUNDS)}
+        yield workload.name, {"seconds": in_turns(calls)}
 
 
 def dynamic(settings: Settings) -> Rows:
@@ -152,7 +150,7 @@ def dynamic(settings: Settings) -> Rows:
                     arguments += [array, *(program.dynamic_extents(array.shape) if kind == "dynamic" else ())]
                 call, _ = commands.compile_and_bind(settings.commands, path, arguments, wanted.shape)
                 calls[kind] = checked(call, wanted, TOLERANCE)
-            yield name, {"seconds": in_turns(calls, CLOSE_ROUNDS)}
+            yield name, {"seconds": in_turns(calls)}
 
 
 def scaling(settings: Settings) -> Rows:
