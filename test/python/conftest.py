@@ -1,7 +1,15 @@
 import warnings
 from pathlib import Path
 
+import numpy as np
+import onnx_helpers
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def own_numbers(request):
+    """A test gets the same data alone as among the others."""
+    onnx_helpers.random.bit_generator.state = np.random.PCG64(list(request.node.name.encode())).state
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx_helpers import agrees, assert_same, build, feed_for, floats, random, session, side_by_side, whole
+from onnx_helpers import agrees, assert_same, build, feed_for, floats, random, reference, session, side_by_side, whole
 
 import tilewright
 
@@ -217,7 +217,12 @@ def test_quantising_by_axis_and_by_block():
     nodes = """q = QuantizeLinear<axis=0>(x, scales, zeros) y = DequantizeLinear<axis=0>(q, scales, zeros)
         z = DequantizeLinear<block_size=4>(q, blocks) d, s, p = DynamicQuantizeLinear(x) m = MatMulInteger(d, w, p)"""
     constants = {"scales": [0.01, 0.1], "zeros": np.int8([-5, 100]), "blocks": floats(2, 3), "w": whole("i1", 10, 3)}
-    agrees(build("float[2,10] x", nodes, "q, y, z, d, s, p, m", **constants))
+    model = build("float[2,10] x", nodes, "q, y, z, d, s, p, m", **constants)
+    feed = feed_for(model, {})
+    *wanted, _ = reference(model).run(None, feed)
+    # Without VNNI, ONNX Runtime's own product saturates.
+    product = (wanted[3].astype("i4") - wanted[5]) @ constants["w"].astype("i4")
+    assert_same(session(model).run(None, feed), [*wanted, product])
 
 
 def test_random_numbers_follow_their_seed_and_distribution():
