@@ -105,10 +105,15 @@ void CostModel::addSteps(const Setting &setting, ArrayRef<unsigned> stages,
 
     auto align = [&](unsigned loop, int64_t multiple) {
       LoopSet moving = loopsMoving({step.tile[loop]});
-      if (llvm::popcount(moving) == 1) {
-        int64_t &granule = granules[llvm::countr_zero(moving)];
-        granule = std::lcm(granule, multiple);
-      }
+      if (llvm::popcount(moving) != 1)
+        return;
+      unsigned mover = llvm::countr_zero(moving);
+      // One group may hold whole vectors of channels already.
+      if (std::optional<Index> pace =
+              step.tile[loop].offset.coefficientOf(offsetVariable(mover));
+          pace && pace->constant())
+        multiple /= std::gcd(multiple, *pace->constant());
+      granules[mover] = std::lcm(granules[mover], multiple);
     };
     // Guards on strides make a footprint grow with its offset.
     for (const auto &read : node.reads)

@@ -117,6 +117,14 @@ def test_a_view_that_repeats_pixels_leaves_a_convolution_whole(view, tmp_path):
     agrees(model)
 
 
+def test_a_group_that_fills_its_vectors_is_a_tile_of_its_own(tmp_path):
+    nodes = "y = Conv<pads=[1, 1, 1, 1], group=16>(x, w)"
+    model = build("float[1, 512, 40, 160] x", nodes, w=floats(512, 32, 3, 3))
+    report = explain(model, tmp_path, "--cpu=x86-64-v3", "--threads=1")
+    assert " 1 kernel;" in report
+    assert "loops   1x16x32x40x160 in tiles of 1x1x" in report
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_transposed_layers_of_many_channels(seed):
     rng = np.random.default_rng(seed)
