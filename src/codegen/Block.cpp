@@ -238,6 +238,22 @@ Values BlockEmitter::reduce(SmallVector<Point> points, ArrayRef<Walk> remaining,
   });
 }
 
+/// Whether a step is only loads and multiply-adds, with no register to spare.
+bool BlockEmitter::fillsAvxRegisters(ValueRange sums) const {
+  const Target &target = context.target;
+  if (!target.isX86 || !target.hasFma || target.vectorBytes != 32 ||
+      !tile.columnOperand)
+    return false;
+  Expr term = reduction->term;
+  return sums.size() + tile.vectors + 1 == 16 && term->is<arith::MulFOp>() &&
+         (term->type.isF32() || term->type.isF64()) &&
+         tile.lanes * storageBytes(term->type) == target.vectorBytes &&
+         llvm::all_of(
+             term->operands,
+             [](Expr factor) { return factor->kind == ExprNode::Load; }) &&
+         llvm::all_of(sums.getTypes(), llvm::IsaPred<VectorType>);
+}
+
 Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
                                      Values sums, const Hooks &hooks) {
   constexpr int64_t maxUnrolledNodes = 400;
@@ -275,7 +291,11 @@ Values BlockEmitter::reduceInnermost(ArrayRef<Point> points, const Walk &walk,
                         context.target.vectorRegisters;
   auto run = [&](const Index &first, int64_t length, Values carried) {
     for (int64_t step = 0; step < length; ++step) {
-      if (step && wouldSpill)
+      // LLVM would start the step's loads early, or keep a constant at hand,
+      // and spill a sum for it.
+      if (step && fillsAvxRegisters(carried))
+        e.pinRegisters(carried, tile.vectors + 1);
+      else if (step && wouldSpill)
         e.forgetLoads();
       carried = update(placed(points, walk, first + step), carried);
     }

@@ -49,6 +49,7 @@ private:
                      const Hooks &hooks);
   Values reduceGroupOfWords(ArrayRef<Point> points, ArrayRef<Walk> walks,
                             Values sums, const Hooks &hooks);
+  bool fillsAvxRegisters(ValueRange sums) const;
   Values reduceInnermost(ArrayRef<Point> points, const Walk &walk, Values sums,
                          const Hooks &hooks);
   Values reduceAcrossLanes(ArrayRef<Point> points, const Walk &walk,

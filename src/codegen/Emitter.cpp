@@ -208,9 +208,13 @@ void Emitter::fence() {
   scopes.back().readFloor = level();
 }
 
-void Emitter::forgetLoads() {
+void Emitter::pinRegisters(ValueRange vectors, size_t empty) {
   fence();
-  create<LLVM::InlineAsmOp>(TypeRange(), ValueRange(), "", "~{memory}",
+  std::string constraints;
+  for (size_t number = 0; number < vectors.size() + empty; ++number)
+    constraints += (number < vectors.size() ? "{ymm" : "~{ymm") +
+                   std::to_string(number) + "},";
+  create<LLVM::InlineAsmOp>(TypeRange(), vectors, "", constraints + "~{memory}",
                             /*has_side_effects=*/true, /*is_align_stack=*/false,
                             LLVM::TailCallKind::None, nullptr, nullptr);
 }

@@ -69,7 +69,10 @@ public:
   /// moves above this level.
   void fence();
   /// Makes later reads, ours and LLVM's, load again what is already known.
-  void forgetLoads();
+  void forgetLoads() { pinRegisters({}, 0); }
+  /// Also has `vectors` ready here in AVX's first registers, and the next few
+  /// `empty`.
+  void pinRegisters(ValueRange vectors, size_t empty);
   /// The outermost level to which a read may move.
   unsigned outermostReadLevel() const { return scopes.back().readFloor; }
 

@@ -41,10 +41,14 @@ def session(model):
     return tilewright.InferenceSession(model.SerializeToString())
 
 
-def explain(model, folder, *flags):
+def output_of(command, model, folder, *flags):
     (path := folder / "model.onnx").write_bytes(model.SerializeToString())
-    command = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
-    return subprocess.check_output([command, "explain", path, *flags], stderr=subprocess.STDOUT, text=True)
+    program = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
+    return subprocess.check_output([program, command, path, *flags], stderr=subprocess.STDOUT, text=True)
+
+
+def explain(model, folder, *flags):
+    return output_of("explain", model, folder, *flags)
 
 
 def reference(model):

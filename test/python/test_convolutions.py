@@ -2,10 +2,11 @@
 
 import os
 import re
+import re
 
 import numpy as np
 import pytest
-from onnx_helpers import agrees, assert_same, build, explain, feed_for, floats, reference, side_by_side, whole
+from onnx_helpers import agrees, assert_same, build, explain, feed_for, floats, output_of, reference, side_by_side, whole
 
 import tilewright
 
@@ -123,6 +124,20 @@ def test_a_group_that_fills_its_vectors_is_a_tile_of_its_own(tmp_path):
     report = explain(model, tmp_path, "--cpu=x86-64-v3", "--threads=1")
     assert " 1 kernel;" in report
     assert "loops   1x16x32x40x160 in tiles of 1x1x" in report
+
+
+def test_sums_that_take_every_register_stay_in_them(tmp_path):
+    nodes = """a = Conv(x, u, b) r = Relu(a) d = Conv<pads=[1, 1, 1, 1], group=144>(r, v, b) s = Relu(d)
+               c = Conv(s, w, e) y = Transpose<perm=[0, 2, 3, 1]>(c)"""
+    weights = dict(u=floats(144, 24, 1, 1), v=floats(144, 1, 3, 3), w=floats(24, 144, 1, 1))
+    model = build("float[1, 24, 56, 56] x", nodes, b=floats(144), e=floats(24), **weights)
+    flags = "--cpu=x86-64-v3", "--threads=1"
+    assert "registers 4x24" in explain(model, tmp_path, *flags)
+    blocks = re.split(r"\n\.LBB|\n\tj", output_of("compile", model, tmp_path, "--emit=asm", *flags))
+    products = [block for block in blocks if block.count("vfmadd") == 48]
+    assert products
+    assert not any(re.search(r"%ymm\d+, \d*\(%rsp\)", block) for block in products)
+    agrees(model)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
