@@ -58,6 +58,25 @@ CostModel::CostModel(const Setting &setting, ArrayRef<unsigned> stages)
     noteSlide(setting, stages, described, std::move(plan));
 }
 
+CostModel::LoopSet CostModel::loopsResizing(const Box &box) const {
+  LoopSet loops = 0;
+  for (const Span &span : box)
+    for (unsigned loop : llvm::seq(rootExtents[Typical].size())) {
+      auto sizeAt = [&](int64_t offset) {
+        return span.size.evaluate([&](int id) -> int64_t {
+          if (id > firstTileVariable)
+            return graph.symbols[-1 - id].sizes[Typical];
+          unsigned own = (firstTileVariable - id) / 2;
+          return id == sizeVariable(own) ? 1 : own == loop ? offset : 0;
+        });
+      };
+      if (span.size.uses(offsetVariable(loop)) &&
+          sizeAt(0) != sizeAt(rootExtents[Typical][loop] - 1))
+        loops |= LoopSet(1) << loop;
+    }
+  return loops;
+}
+
 void CostModel::addSteps(const Setting &setting, ArrayRef<unsigned> stages,
                          const KernelNodes &described, const Plan &plan) {
   const Stage &root = graph.stages[stages.back()];
@@ -68,7 +87,11 @@ void CostModel::addSteps(const Setting &setting, ArrayRef<unsigned> stages,
     const RegisterTile &registers = setting.registerTiles[stages[step.node]];
     const Node &node = described.nodes[step.node];
     StepModel model{&stage, &registers, sizesOf(step.tile),
-                    loopsMoving(step.tile)};
+                    loopsMoving(step.tile) | loopsResizing(step.tile)};
+    // A producer that serves other steps too may run deeper, and so must this.
+    for (std::optional<unsigned> source : step.sources)
+      if (source)
+        model.loops |= steps[*source].loops;
     auto addOperand = [&](TensorId tensor, const Access &access, bool isScratch,
                           bool isWritten) {
       Box box = footprint(access, step.tile);

@@ -72,6 +72,9 @@ private:
   };
   class Estimate;
 
+  /// Those along which a tile grows or shrinks, though it may start in one
+  /// place.
+  LoopSet loopsResizing(const Box &box) const;
   void addSteps(const Setting &setting, ArrayRef<unsigned> stages,
                 const KernelNodes &described, const Plan &plan);
   void noteSharedScratch(const Setting &setting, ArrayRef<unsigned> stages);

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from onnx_helpers import assert_same, build, explain, feed_for, floats, reference
+from onnx_helpers import agrees, assert_same, build, explain, feed_for, floats, reference
 
 import tilewright
 
@@ -84,3 +84,15 @@ def test_a_schedule_replays_for_rows_in_pieces(tmp_path):
     report = explain(model, tmp_path, "-o", tmp_path / "schedule.mlir")
     assert "5x2x75" in report
     assert explain(model, tmp_path, "--schedule", tmp_path / "schedule.mlir") == report
+
+
+def test_a_projection_of_queries_keys_and_values_runs_once(tmp_path):
+    """The part of it that a tile needs starts in one place, and grows along the values."""
+    nodes = """t = Reshape(x, tokens) p = MatMul(t, w) h = Reshape(p, heads) q, k, v = Split<axis=3>(h, parts)
+        a = Transpose<perm=[0, 2, 1, 3]>(q) b = Transpose<perm=[0, 2, 3, 1]>(k) c = Transpose<perm=[0, 2, 1, 3]>(v)
+        s = MatMul(a, b) e = Softmax(s) m = MatMul(e, c) y = Transpose<perm=[0, 2, 1, 3]>(m)"""
+    shapes = dict(tokens=[1, 196, 128], heads=[1, 196, 4, 64], parts=[16, 16, 32])
+    model = build("float[1, 14, 14, 128] x", nodes, w=floats(128, 256) / 16, **shapes)
+    report = explain(model, tmp_path, "--cpu=x86-64-v3", "--threads=1")
+    assert re.search(r"generic_0: tile 1x14x14x\d+x128 at depth [01]", report)
+    agrees(model)
