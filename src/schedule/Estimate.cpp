@@ -139,7 +139,8 @@ private:
     return false;
   }
 
-  /// For a tile away from the edges.
+  /// For the middle tile. One near an edge may lie in padding, and cost
+  /// nothing.
   int64_t evaluate(const Index &index) const {
     if (index.terms().empty())
       return std::max<int64_t>(0, index.constantPart());
@@ -147,7 +148,8 @@ private:
       if (id > firstTileVariable)
         return graph.symbols[-1 - id].sizes[regime];
       unsigned loop = (firstTileVariable - id) / 2;
-      return id == sizeVariable(loop) || trips[loop] > 2 ? sizes[loop] : 0;
+      return sizes[loop] *
+             (id == sizeVariable(loop) ? 1 : (trips[loop] - 1) / 2);
     }));
   }
 

@@ -96,3 +96,10 @@ def test_a_projection_of_queries_keys_and_values_runs_once(tmp_path):
     report = explain(model, tmp_path, "--cpu=x86-64-v3", "--threads=1")
     assert re.search(r"generic_0: tile 1x14x14x\d+x128 at depth [01]", report)
     agrees(model)
+
+
+def test_a_row_of_padding_does_not_price_the_others(tmp_path):
+    nodes = "a = Conv(x, u) h = HardSwish(a) y = Conv<pads=[2, 2, 2, 2], group=576>(h, v)"
+    model = build("float[1, 96, 7, 7] x", nodes, u=floats(576, 96, 1, 1), v=floats(576, 1, 5, 5))
+    report = explain(model, tmp_path, "--cpu=x86-64-v3", "--threads=1")
+    assert int(re.search(r"generic_0: tile 1x\d+x(\d+)", report)[1]) > 1
