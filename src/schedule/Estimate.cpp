@@ -389,10 +389,11 @@ private:
                                                  operand.elementBytes >
                                              target.level1Bytes;
     double run = parts[operand.number].runBytes;
-    return walksNarrowly && !isPacked(operand) &&
-                   time.shape.columns > tile.width()
-               ? std::min(run, tile.width() * time.elementBytes(operand))
-               : run;
+    if (walksNarrowly && !isPacked(operand) &&
+        time.shape.columns > tile.width())
+      run = std::min(run, tile.width() * time.elementBytes(operand));
+    return tile.transposes && !operand.isWritten ? costs.transposedReads * run
+                                                 : run;
   }
 
   void addFirstTouches(Account &time, const Operand &operand,

@@ -15,6 +15,7 @@ Costs Costs::of(StringRef cpu) {
     // As products get them, on a server whose other cores are at work.
     costs.bytesPerCycle = {48, 18, 6};
     costs.level3Margin = 4;
+    costs.transposedReads = 1;
   } else if (llvm::is_contained({"skylake-avx512", "cascadelake", "cooperlake",
                                  "icelake-server", "sapphirerapids",
                                  "emeraldrapids", "graniterapids", "x86-64-v4"},
@@ -31,6 +32,7 @@ Costs Costs::of(StringRef cpu) {
     costs.sweepLevel2Exposure = 1.1;
     costs.scratchCrowding = 0.04;
     costs.level3Margin = 3;
+    costs.transposedReads = 1;
   }
   return costs;
 }

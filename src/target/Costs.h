@@ -33,6 +33,8 @@ struct Costs {
   double runStartBytes = 400;
   /// The runs that the prefetchers follow side by side.
   double streams = 8;
+  /// The runs that a transposition starts to read in the time of one.
+  double transposedReads = 3;
   /// A line that is written is fetched, and later written back.
   double writeFactor = 1.6;
 
