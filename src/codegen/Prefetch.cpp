@@ -14,11 +14,11 @@ Index addressAt(KernelContext &context, TensorId tensor,
       }));
 }
 
-bool isFarAway(KernelContext &context, TensorId id) {
+bool isFarAway(KernelContext &context, TensorId id, double secondCaches) {
   const Tensor &tensor = context.graph.tensors[id];
   return !context.bufferOf(id).isScratch() &&
          context.graph.typicalVolume(tensor.shape) * tensor.elementBytes() >
-             context.target.level2Bytes / 4.0;
+             secondCaches * context.target.level2Bytes;
 }
 
 /// Fetches the lines of `points`, or those `ahead` elements further on.
@@ -115,6 +115,28 @@ void Prefetcher::prefetchTransposed(ArrayRef<Point> points, size_t vectors) {
           context.target.level1Bytes / bytes)
     prefetchLines(stage.result, stage.stores[0].indices, points, vectors, true,
                   2 * Target::cacheLineBytes / bytes - 1);
+}
+
+/// A tile that is transposed into scratch reads a short run of each of many
+/// planes, and they all end before the hardware follows them.
+void Prefetcher::prefetchPlanes(const Point &corner) {
+  if (!registers.transposes || !context.bufferOf(stage.result).isScratch())
+    return;
+  constexpr double secondCaches = 4;
+  for (Expr read : stage.reads()) {
+    if (read->kind != ExprNode::Load ||
+        !isFarAway(context, read->id, secondCaches))
+      continue;
+    Index address = addressAt(context, read->id, read->indices, corner);
+    int64_t bytes = context.graph.tensors[read->id].elementBytes();
+    for (int64_t lane = 0; lane < registers.lanes; ++lane)
+      evaluator.memory.prefetch(
+          e.pointer(context.bufferOf(read->id).base,
+                    address.substitute(Lanes::variable, lane) +
+                        2 * Target::cacheLineBytes / bytes,
+                    bytes),
+          false, /*locality=*/3);
+  }
 }
 
 /// A transform walks more rows of its scratch than the hardware follows.
@@ -265,6 +287,7 @@ void Prefetcher::emitAround(BlockEmitter &block, ArrayRef<Point> points,
   prefetchStreams(points, at.vectors.size());
   prefetchNextRow(points, at.vectors.size());
   prefetchTransposed(points, at.vectors.size());
+  prefetchPlanes(points.front());
   prefetchPoints(points.front());
   Expr weights = registers.columnOperand;
   if (weights && at.height == 1 && (rows.loops.empty() || !panelStays) &&

@@ -17,8 +17,9 @@ struct Position {
 Index addressAt(KernelContext &context, TensorId tensor,
                 ArrayRef<Index> indices, const Point &point);
 
-/// Whether the tensor is too large to count on finding it in the second cache.
-bool isFarAway(KernelContext &context, TensorId id);
+/// Whether the tensor is larger than that many second caches. Beyond a quarter
+/// of one, it cannot be counted on to lie there.
+bool isFarAway(KernelContext &context, TensorId id, double secondCaches = 0.25);
 
 struct Prefetcher {
   KernelContext &context;
@@ -50,6 +51,7 @@ private:
   void prefetchStreams(ArrayRef<Point> points, size_t vectors);
   void prefetchNextRow(ArrayRef<Point> points, size_t vectors);
   void prefetchTransposed(ArrayRef<Point> points, size_t vectors);
+  void prefetchPlanes(const Point &corner);
   void prefetchPoints(const Point &point);
   void prefetchNextPanel(const Point &start, const Point &now, int64_t steps,
                          const Position &at);
