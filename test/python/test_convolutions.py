@@ -2,11 +2,21 @@
 
 import os
 import re
-import re
 
 import numpy as np
 import pytest
-from onnx_helpers import agrees, assert_same, build, explain, feed_for, floats, output_of, reference, side_by_side, whole
+from onnx_helpers import (
+    agrees,
+    assert_same,
+    build,
+    explain,
+    feed_for,
+    floats,
+    output_of,
+    reference,
+    side_by_side,
+    whole,
+)
 
 import tilewright
 
