@@ -24,7 +24,9 @@ struct CrashState {
   std::string subject, folder, command;
   std::vector<Input> inputs;
   std::atomic<bool> running = false, reporting = false;
-} state;
+};
+/// Never destroyed, since a thread may crash while another is in `exit`.
+CrashState &state = *new CrashState;
 
 void put(int descriptor, std::initializer_list<StringRef> parts) {
   for (StringRef part : parts)
